@@ -1,0 +1,1 @@
+"""A conformance suite and coverage dashboard for ONNX backends."""

@@ -1,0 +1,226 @@
+"""The suite's accuracy rules. ONNX states none; docs/accuracy.md gives these with their reasons.
+
+A meaning computes the truth in float64 or in Python integers, and wraps it in the rule of its class.
+Every rule is exact for integers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from math import prod, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from onnx_conformance.oracle.trial import FLOAT32, Leniency, current
+from onnx_conformance.spec.types import Array, DType, epsilon, is_float, limits, round_to, ulp
+
+REVISION = 1
+"""Part of every case's digest. Raise it when a rule here changes."""
+
+Axes = int | tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """A true value and how far from it a backend may be."""
+
+    truth: Array
+    error: Array | float
+    """Absolute, for each element. Infinite where any value will do."""
+    rule: str
+    signed_zero: Array | bool = False
+    """Where the sign of a zero counts."""
+    dtype: DType | None = None
+    """Needed only where the schema does not tie the output's type to an input's."""
+    accepts: Callable[[Array], bool] | None = None
+
+    def moved(self, move: Callable[[Array], Array]) -> Bounded:
+        """The same values and bounds, rearranged."""
+
+        def along(part: Any) -> Array:
+            return move(np.broadcast_to(part, self.truth.shape))
+
+        return replace(
+            self, truth=along(self.truth), error=along(self.error), signed_zero=along(self.signed_zero)
+        )
+
+    def reshape(self, shape: tuple[int, ...] | list[int]) -> Bounded:
+        return self.moved(lambda part: part.reshape(shape))
+
+    def typed(self, dtype: DType) -> Bounded:
+        return replace(self, dtype=np.dtype(dtype))
+
+    def with_signed_zero(self, where: ArrayLike = True) -> Bounded:
+        return replace(self, signed_zero=np.asarray(where, bool))
+
+    def admitting(self, other: ArrayLike) -> Bounded:
+        """Widened to take a second reading of the text, such as a function body with float32 constants."""
+        return replace(self, error=self.error + _finite(np.subtract(other, self.truth)))
+
+    def ignoring(self, where: ArrayLike) -> Bounded:
+        """Any value will do for these elements, and the others are still scored."""
+        return replace(self, error=np.where(where, np.inf, self.error)) if np.any(where) else self
+
+    def unless(self, where: ArrayLike, reason: str) -> Bounded:
+        """The text leaves these elements open. If there are any, the case is not scored."""
+        unspecified(reason, where)
+        return self.ignoring(where)
+
+
+def unspecified(reason: str, where: ArrayLike = True) -> None:
+    """Note that the text does not settle this evaluation. The meaning still returns its best value."""
+    if np.any(where):
+        current().unspecified[reason] = None
+
+
+def eps() -> float:
+    """The ULP of 1.0 under the rules in force."""
+    trial = current()
+    return epsilon(trial.rule_type) * trial.slack
+
+
+def _ulp(truth: Array) -> Array:
+    trial = current()
+    return ulp(truth, trial.rule_type) * trial.slack
+
+
+def _is_narrow() -> bool:
+    return current().rule_type.itemsize <= 2
+
+
+def exact(truth: ArrayLike) -> Bounded:
+    """The nearest value of the output's type, and no other. Either zero will do."""
+    return Bounded(np.asarray(truth), 0.0, "exact")
+
+
+def within(truth: ArrayLike, error: ArrayLike, rule: str) -> Bounded:
+    """A bound of the meaning's own, with the words that explain it. Build it from `eps()`."""
+    real = np.asarray(truth)
+    if real.dtype.kind != "f":
+        return exact(real)
+    finite = np.isfinite(real) & np.isfinite(error)
+    return Bounded(real, np.where(finite, error, np.where(np.isfinite(real), np.inf, 0.0)), rule)
+
+
+def rounded(truth: ArrayLike, ulps: ArrayLike = 1, cancels: ArrayLike = 0) -> Bounded:
+    """A step or two of arithmetic: 1 ULP for a sum or a product, 3 for a quotient.
+
+    `cancels` is the size of the rounded terms whose difference the result is.
+    """
+    real = np.asarray(truth)
+    if real.dtype.kind != "f":
+        return exact(real)
+    return within(real, np.multiply(ulps, _ulp(real)) + eps() * _finite(cancels), "a few ULP of arithmetic")
+
+
+def function(truth: ArrayLike, *, exponent: ArrayLike = 0, cancels: ArrayLike = 0) -> Bounded:
+    """An elementwise function, as a good polynomial approximation computes it.
+
+    `exponent` is the argument of an exponential inside, whose own rounding the result magnifies.
+    `cancels` is the size of the terms that cancel in the textbook formula.
+    """
+    real = np.asarray(truth, np.float64)
+    magnified = 2 * np.minimum(_finite(exponent), np.log(limits(current().dtype)[1]))
+    error = (function_ulps() + magnified) * _ulp(real) + (2 if _is_narrow() else 4) * eps() * _finite(cancels)
+    return within(real, error, "the accuracy of an elementwise function")
+
+
+def function_ulps() -> int:
+    return 4 if _is_narrow() else 32
+
+
+def _finite(size: ArrayLike) -> Array:
+    return np.where(np.isfinite(size), np.abs(size), 0.0)
+
+
+def growth(count: int) -> float:
+    """How many eps of the terms' total size a sum of `count` terms may lose, in any order."""
+    return min(count / 2 + 1, 2 + sqrt(count)) if count <= 64 else count / 2 + 1
+
+
+def summed(truth: ArrayLike, size: ArrayLike, count: int, *, whole: bool = False) -> Bounded:
+    """A sum of `count` terms whose absolute values add up to `size`.
+
+    `whole` says that the terms are integers. If every partial sum then fits the significand, order
+    cannot matter, and only enough is allowed for a transform (Winograd, FFT) done in float32 or better.
+    """
+    real = np.asarray(truth)
+    if real.dtype.kind != "f":
+        return exact(real)
+    lost: Any = growth(count) * eps()
+    if whole:
+        fits = np.less_equal(size, 2 / epsilon(current().rule_type))
+        lost = np.where(fits, min(growth(count), 2 + sqrt(count)) * min(eps(), epsilon(FLOAT32)), lost)
+    return within(real, _ulp(real) + lost * _finite(size), "the rounding of a sum in any order")
+
+
+def are_whole(*operands: Array) -> bool:
+    return all(x.dtype.kind != "f" or bool((x == np.rint(x)).all()) for x in operands)
+
+
+def count_along(x: Array, axes: Axes) -> int:
+    return x.size if axes is None else prod(x.shape[axis] for axis in np.atleast_1d(axes).astype(int))
+
+
+def total(terms: Array, axes: Axes = None, *, keepdims: bool = False) -> Bounded:
+    """`terms.sum(axes)` under the rule for sums."""
+    terms = np.asarray(terms, getattr(terms, "dtype", object))  # Arithmetic at rank 0 gives bare scalars.
+    size = np.asarray(np.abs(terms), terms.dtype).sum(axes, keepdims=keepdims)
+    truth = np.asarray(terms.sum(axes, keepdims=keepdims), terms.dtype)
+    return summed(truth, size, count_along(terms, axes), whole=are_whole(terms))
+
+
+def product(a: Array, b: Array) -> Bounded:
+    """`a @ b` under the rule for sums."""
+    if a.dtype.kind != "f":
+        return exact(np.asarray(a @ b, a.dtype))
+    return summed(a @ b, np.abs(a) @ np.abs(b), a.shape[-1], whole=are_whole(a, b))
+
+
+def quantized(snap: Callable[[Array], Array], real: Array, error: ArrayLike, dtype: DType) -> Bounded:
+    """`snap(real)`, for a monotonic rounding to `dtype` of a real that is known only to within `error`."""
+    truth = np.asarray(snap(real), np.float64)
+    spread = np.zeros(truth.shape)
+    for side in (snap(real - error), snap(real + error)):
+        spread = np.fmax(spread, np.abs(side - truth))
+    if current().leniency is not Leniency.STRICT:
+        spread = spread + (ulp(truth, dtype) if is_float(dtype) else 1)
+    return within(truth, spread, "exact, but for one step at an inexact tie").typed(dtype)
+
+
+def satisfying(example: Array, accepts: Callable[[Array], bool], rule: str) -> Bounded:
+    """Any tensor of the example's type and shape that passes a test, which `rule` puts in words."""
+    return Bounded(example, np.inf, rule, dtype=example.dtype, accepts=accepts)
+
+
+def fits(real: Array) -> Array:
+    """Where the type that the node computes in holds a real exactly."""
+    return round_to(real, current().dtype).astype(np.float64) == real
+
+
+def carry(step: Bounded) -> Array:
+    """The value of an inexact step inside a formula, for the next step to use.
+
+    The evaluator repeats such a formula with each carried step disturbed by what its rule allows, and
+    adds to the result's bound a multiple of how far the result moves.
+    """
+    trial = current()
+    if step.accepts is not None:
+        unspecified("a later step depends on a value that the text does not fix")
+        return step.truth
+    if not np.any(step.error):
+        return step.truth
+    trial.needs_probes = True
+    if trial.noise is None:
+        return step.truth
+    if step.truth.dtype.kind != "f":
+        flipped = np.isinf(step.error) & (trial.noise.random(step.truth.shape) < 0.5)
+        return np.where(flipped, step.truth == 0, step.truth).astype(step.truth.dtype)
+    # Rounding fills half of a 1-ULP bound, where other rules leave more room, so it is disturbed further.
+    reach = np.where(np.greater(step.error, 0), np.fmax(step.error, 3 * _ulp(step.truth)), 0.0)
+    reach = np.where(np.isinf(reach), 1e3 * (1 + _finite(step.truth)), reach)
+    noise = np.clip(trial.noise.standard_normal(step.truth.shape) / 2, -1, 1)
+    return np.where(reach > 0, step.truth + noise * reach, step.truth)

@@ -1,0 +1,138 @@
+"""The oracle's answer for a whole model: the truth, a bound, and whether the text settles it.
+
+The last step of a result has its own rule. What earlier steps may add is measured: the model is run again
+several times with every inexact step disturbed by what its rule allows, and the bound grows by a multiple
+of the furthest that each element moved. Worst-case bounds would outgrow the signal within a few layers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from onnx import ModelProto
+
+from onnx_conformance.oracle.expected import Expected, identical
+from onnx_conformance.oracle.graphs import Result, Scope, opsets_of
+from onnx_conformance.oracle.trial import Leniency, Trial, running
+from onnx_conformance.spec.types import is_float, is_integer, smallest_normal, ulp
+from onnx_conformance.spec.values import Value
+
+PROBES = 12
+MARGIN = 2
+"""With these, honest rounding exceeds the measured bound on fewer than one element in ten million."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    outputs: list[Result]
+    """Shaped like an adapter's values, with an `Expected` for each tensor and each value of a map."""
+    unspecified: tuple[str, ...] = ()
+    """What the text leaves open about this evaluation. Empty when it can be scored."""
+
+
+class _DivergedError(Exception):
+    """A probe gave another shape or length."""
+
+
+def evaluate(
+    model: ModelProto,
+    feeds: Mapping[str, Value],
+    leniency: Leniency = Leniency.STRICT,
+    *,
+    expand_functions: bool = False,
+) -> Answer:
+    """`expand_functions` prefers a schema's function body to our own meaning, to check one by the other."""
+    trial = Trial(leniency, expand_functions=expand_functions)
+    outputs = _run(model, feeds, trial)
+    if trial.needs_probes and not trial.unspecified:
+        noise = np.random.default_rng(0)
+        try:
+            probes = [_run(model, feeds, replace(trial, noise=noise, unspecified={})) for _ in range(PROBES)]
+            with np.errstate(all="ignore"):
+                outputs = _widened(outputs, probes)
+        except _DivergedError:
+            trial.unspecified["the shape of a result depends on rounding"] = None
+    return Answer(outputs, tuple(trial.unspecified))
+
+
+def best_values(model: ModelProto, feeds: Mapping[str, Value]) -> list[Value]:
+    """The outputs alone, as a backend would give them."""
+    return value_of(_run(model, feeds, Trial()))
+
+
+def value_of(result: Result) -> Value:
+    if isinstance(result, list):
+        return [value_of(item) for item in result]
+    if isinstance(result, dict):
+        return {key: item.value.item() for key, item in result.items()}
+    return None if result is None else result.value
+
+
+def _run(model: ModelProto, feeds: Mapping[str, Value], trial: Trial) -> list[Result]:
+    functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+    with running(trial):
+        return expect(Scope(opsets_of(model), functions).run_graph(model.graph, feeds))
+
+
+def expect(result: Result) -> Result:
+    """A result with every bare tensor marked as one that must be copied exactly."""
+    if isinstance(result, list):
+        return [expect(item) for item in result]
+    if isinstance(result, dict):
+        return {key: expect(item) for key, item in result.items()}
+    if result is None or isinstance(result, Expected):
+        return result
+    return Expected(np.asarray(result, object if isinstance(result, str) else None))
+
+
+def _widened(result: Result, probes: list[Result]) -> Result:
+    if any(type(probe) is not type(result) for probe in probes):
+        raise _DivergedError
+    if isinstance(result, list | dict):
+        if any(len(probe) != len(result) for probe in probes):
+            raise _DivergedError
+        if isinstance(result, dict):
+            return {key: _widened(item, [probe[key] for probe in probes]) for key, item in result.items()}
+        return [_widened(item, [probe[i] for probe in probes]) for i, item in enumerate(result)]
+    if result is None or result.accepts is not None:
+        return result
+    if any(probe.value.shape != result.value.shape for probe in probes):
+        raise _DivergedError
+    return _widened_tensor(result, probes)
+
+
+def _widened_tensor(result: Expected, probes: list[Expected]) -> Expected:
+    value = result.value
+    own = 0.0 if result.error is None else result.error
+    rule = f"{result.rule}, plus the carried error of the steps before"
+    if not (is_float(value.dtype) or is_integer(value.dtype)):
+        moved = np.any([~identical(probe.value, value, False) for probe in probes], axis=0)
+        truth = value.astype(np.float64) if value.dtype == bool else value
+        return (
+            replace(result, truth=truth, error=np.where(moved, np.inf, own), rule=rule)
+            if moved.any()
+            else result
+        )
+
+    truth, *others = (e.value.astype(np.float64) if e.truth is None else e.truth for e in (result, *probes))
+    disturbed = np.array(others)
+    same = (disturbed == truth) | (np.isnan(disturbed) & np.isnan(truth))
+    spread = np.where(same, 0.0, np.nan_to_num(np.abs(disturbed - truth), nan=np.inf, posinf=np.inf)).max(
+        axis=0
+    )
+    if is_integer(value.dtype):
+        # A probe beside a tie has its own step to spare.
+        spare = np.max(
+            [np.broadcast_to(0.0 if p.error is None else p.error, value.shape) for p in probes], axis=0
+        )
+        error = np.where(spread > 0, np.ceil(spread + np.fmax(spare, own)), np.fmax(spare, own))
+        return replace(result, truth=truth, error=error, rule=rule) if error.any() else result
+    signed = result.signed_zero & (np.signbit(disturbed) == np.signbit(truth)).all(axis=0)
+    if not spread.any():
+        return replace(result, signed_zero=signed)
+    # Where the last step is exact, its result must still be rounded to the output's type.
+    error = np.where(spread > 0, np.fmax(own, ulp(truth, value.dtype) / 2) + MARGIN * spread, own)
+    tiny = result.flush_below or smallest_normal(value.dtype)
+    return replace(result, truth=truth, error=error, rule=rule, signed_zero=signed, flush_below=tiny)

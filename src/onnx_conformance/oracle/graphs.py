@@ -1,0 +1,259 @@
+"""One pass over a graph: each node's meaning applied in turn."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, SparseTensorProto, helper, numpy_helper
+
+from onnx_conformance.oracle.accuracy import Bounded, carry
+from onnx_conformance.oracle.expected import Expected, settle
+from onnx_conformance.oracle.meanings import Meaning, Node, UnknownOperatorError, meaning_of
+from onnx_conformance.oracle.trial import FLOAT32, NARROWER, Leniency, current, precision
+from onnx_conformance.spec.schemas import Schema, in_force
+from onnx_conformance.spec.types import DTYPES, Array, DType, is_float, is_integer, limits, round_to
+from onnx_conformance.spec.values import Value, type_of
+
+Result = Any
+"""A value whose tensors may still be `Expected`, with their bounds."""
+
+
+def opsets_of(owner: Any) -> dict[str, int]:
+    return {_domain(opset.domain): opset.version for opset in owner.opset_import}
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+@dataclass
+class Scope:
+    """The values that a graph or a function body can see."""
+
+    opsets: Mapping[str, int]
+    functions: Mapping[tuple[str, str, str], FunctionProto]
+    results: ChainMap[str, Result] = field(default_factory=ChainMap)
+    values: ChainMap[str, Value] = field(default_factory=ChainMap)
+    """Results as later nodes read them. Every reader of an inexact result sees the same error."""
+    arguments: Mapping[str, AttributeProto] = field(default_factory=dict)
+    """The attributes of the function call that this is the body of."""
+    in_function: bool = False
+    nodes: Sequence[NodeProto] = ()
+
+    def read(self, name: str) -> Value:
+        if not name:
+            return None
+        for results, values in zip(self.results.maps, self.values.maps, strict=True):
+            if name in results:
+                if name not in values:
+                    values[name] = _consume(results[name])
+                return values[name]
+        raise ValueError(f"nothing defines the value {name!r}")
+
+    def run_graph(self, graph: GraphProto, inputs: Mapping[str, Value]) -> list[Result]:
+        given = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+        given |= {sparse.values.name: dense(sparse) for sparse in graph.sparse_initializer}
+        given |= inputs
+        if current().leniency is Leniency.NARROW_INPUTS:
+            given = {name: _narrowed(value) for name, value in given.items()}
+        inner = replace(self, results=self.results.new_child(given), values=self.values.new_child())
+        return inner.run(graph.node, [output.name for output in graph.output])
+
+    def run(self, nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[Result]:
+        self.nodes = nodes
+        for node in nodes:
+            results = self._apply(node)
+            if len(results) < len(node.output) and any(node.output[len(results) :]):
+                raise ValueError(f"{node.op_type} gives {len(results)} outputs, not {len(node.output)}")
+            self.results.update((name, r) for name, r in zip(node.output, results, strict=False) if name)
+        return [self.results[name] for name in outputs]
+
+    def _apply(self, node: NodeProto) -> list[Result]:
+        domain = _domain(node.domain)
+        inputs = [self.read(name) for name in node.input]
+        given = dict(self._attributes(node))
+        if local := self.functions.get((domain, node.op_type, node.overload)):
+            return self._call(local, inputs, {a.name: a for a in local.attribute_proto} | given)
+        opset = self.opsets.get(domain, 0)
+        schema = in_force(domain, node.op_type, opset)
+        if schema is None or not schema.reviewed:
+            raise UnknownOperatorError(f"the oracle does not know {node.op_type} at opset {opset}")
+        meaning = meaning_of(schema)
+        if meaning is None or (current().expand_functions and not self.in_function):
+            if body := _body(schema, node, given, inputs):
+                defaults = {name: default for name, default in schema.attributes.items() if default}
+                return self._call(body, inputs, defaults | given)
+            if meaning is None:
+                raise UnknownOperatorError(f"the oracle has no meaning for {schema}")
+        attributes = _defaults(schema) | {name: self._decode(proto) for name, proto in given.items()}
+        return self._compute(meaning, schema, node, inputs, attributes)
+
+    def _attributes(self, node: NodeProto) -> Iterable[tuple[str, AttributeProto]]:
+        for attribute in node.attribute:
+            if not attribute.ref_attr_name:
+                yield attribute.name, attribute
+            elif attribute.ref_attr_name in self.arguments:
+                yield attribute.name, self.arguments[attribute.ref_attr_name]
+
+    def _decode(self, attribute: AttributeProto) -> Any:
+        return _Subgraph(attribute.g, self) if attribute.type == AttributeProto.GRAPH else _decode(attribute)
+
+    def _call(
+        self, function: FunctionProto, inputs: list[Value], arguments: dict[str, AttributeProto]
+    ) -> list[Result]:
+        given = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
+        opsets = {**self.opsets, **opsets_of(function)}
+        body = Scope(opsets, self.functions, ChainMap(given), arguments=arguments, in_function=True)
+        return body.run(function.node, [name for name in function.output if name])
+
+    def _compute(
+        self,
+        meaning: Meaning,
+        schema: Schema,
+        node: NodeProto,
+        inputs: list[Value],
+        attributes: dict[str, Any],
+    ) -> list[Result]:
+        dtypes = tuple(x.dtype if isinstance(x, np.ndarray) else None for x in inputs)
+        bound = {schema.input(i)[1]: dtype for i, dtype in enumerate(dtypes) if dtype is not None}
+        wanted = [_output_type(schema, i, bound) for i in range(len(node.output))]
+        floats = (d for d in (*wanted, *dtypes) if d is not None and is_float(d) and d.itemsize > 1)
+        with precision(next(floats, FLOAT32)):
+            about = Node(schema.version, tuple(map(bool, node.output)), dtypes, self)
+            results = meaning(inputs, attributes, about)
+            results = results if isinstance(results, tuple) else (results,)
+            return [_typed(r, dtype, meaning) for r, dtype in zip(results, wanted, strict=False)]
+
+
+@dataclass(frozen=True)
+class _Subgraph:
+    proto: GraphProto
+    scope: Scope
+
+    def __call__(self, *inputs: Value) -> list[Value]:
+        names = [value.name for value in self.proto.input]
+        results = self.scope.run_graph(self.proto, dict(zip(names, inputs, strict=False)))
+        return [_consume(result) for result in results]
+
+
+def _body(
+    schema: Schema, node: NodeProto, given: dict[str, AttributeProto], inputs: list[Value]
+) -> FunctionProto | None:
+    """The function that the schema defines this node by, if there is one."""
+    raw: Any = schema.raw
+    if versions := raw.function_opset_versions:
+        return FunctionProto.FromString(raw.get_function_with_opset_version(min(versions)))
+    if versions := raw.context_dependent_function_opset_versions:
+        call = NodeProto(op_type=node.op_type, domain=node.domain, input=node.input, output=node.output)
+        for name, attribute in given.items():
+            call.attribute.append(attribute)
+            call.attribute[-1].name = name
+        types = [b"" if x is None else type_of(x).SerializeToString() for x in inputs]
+        body = raw.get_context_dependent_function_with_opset_version(
+            min(versions), call.SerializeToString(), types
+        )
+        return FunctionProto.FromString(body) if body else None
+    return None
+
+
+@cache
+def _defaults(schema: Schema) -> dict[str, Any]:
+    return {name: _decode(default) for name, default in schema.attributes.items() if default}
+
+
+def _decode(attribute: AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute)
+    match attribute.type:
+        case AttributeProto.STRING:
+            return value.decode()
+        case AttributeProto.STRINGS:
+            return [text.decode() for text in value]
+        case AttributeProto.TENSOR:
+            return numpy_helper.to_array(value)
+        case AttributeProto.SPARSE_TENSOR:
+            return dense(value)
+    return value
+
+
+def dense(sparse: SparseTensorProto) -> Array:
+    values, indices = numpy_helper.to_array(sparse.values), numpy_helper.to_array(sparse.indices)
+    full = np.full(tuple(sparse.dims), "" if values.dtype == object else 0, values.dtype)
+    if indices.ndim == 1:
+        full.reshape(-1)[indices] = values
+    else:
+        full[tuple(indices.T)] = values
+    return full
+
+
+def _output_type(schema: Schema, index: int, bound: dict[str, DType]) -> DType | None:
+    type_str = schema.output(index)[1]
+    if type_str in bound and type_str not in schema.heterogeneous:
+        return bound[type_str]
+    allowed = schema.allowed(type_str)
+    return DTYPES.get(allowed[0]) if len(allowed) == 1 else None
+
+
+def _typed(result: Any, dtype: DType | None, meaning: Meaning) -> Result:
+    """A meaning's result in the output's type."""
+    if isinstance(result, list):
+        return [_typed(item, None, meaning) for item in result]
+    if isinstance(result, dict):
+        return {key: _typed(item, None, meaning) for key, item in result.items()}
+    if result is None:
+        return None
+    if not isinstance(result, Bounded):
+        array = np.asarray(result, object if isinstance(result, str) else None)
+        assert not (meaning.computes and array.dtype == np.float64), f"{meaning.function} names no rule"
+        if dtype is None or dtype == array.dtype:
+            return array
+        result = Bounded(array, 0.0, "exact", signed_zero=True)
+    chosen = next(d for d in (result.dtype, dtype, result.truth.dtype) if d is not None)
+    return settle(result, chosen)
+
+
+def _consume(result: Result) -> Value:
+    """A result as the next node reads it: in a probe, as far off as its rule allows."""
+    if isinstance(result, list):
+        return [_consume(item) for item in result]
+    if isinstance(result, dict):
+        return {key: _consume(item) for key, item in result.items()}
+    if not isinstance(result, Expected):
+        return result
+    trial, value = current(), result.value
+    if result.accepts is not None:
+        return carry(Bounded(value, np.inf, result.rule, accepts=result.accepts))
+    if result.truth is not None and result.error is not None:
+        trial.needs_probes = True
+        if trial.noise is not None:
+            value = _disturbed(result.value, result.truth, result.error, trial.noise)
+    if is_float(value.dtype) and not np.all(result.signed_zero):
+        free = (value == 0) & ~np.asarray(result.signed_zero)
+        trial.needs_probes |= bool(free.any())
+        if trial.noise is not None and free.any():
+            value = np.where(free & (trial.noise.random(value.shape) < 0.75), -value, value)
+    return value
+
+
+def _disturbed(value: Array, truth: Array, error: Array, noise: np.random.Generator) -> Array:
+    if is_float(value.dtype):
+        with precision(value.dtype):
+            return round_to(carry(Bounded(truth, error, "")), value.dtype)
+    if is_integer(value.dtype) or value.dtype == bool:
+        moved = np.rint(truth + np.minimum(error, 100) * noise.choice([-1, 1], value.shape))
+        return np.where(error > 0, np.clip(moved, *limits(value.dtype)).astype(value.dtype), value)
+    return value
+
+
+def _narrowed(value: Value) -> Value:
+    """A float tensor as a backend that works in the next narrower float sees it."""
+    if isinstance(value, list):
+        return [_narrowed(item) for item in value]
+    if not isinstance(value, np.ndarray) or value.dtype not in NARROWER:
+        return value
+    narrow = value.astype(NARROWER[value.dtype]).astype(value.dtype)
+    return np.where(np.isinf(narrow), value, narrow)

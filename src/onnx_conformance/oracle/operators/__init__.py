@@ -1,0 +1,1 @@
+"""The meanings of the operators, one module for each family."""

@@ -1,0 +1,71 @@
+"""The state of one pass of the oracle over a graph, which accuracy rules read without being handed it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import numpy as np
+
+from onnx_conformance.spec.types import DType
+
+FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
+NARROWER: dict[DType, DType] = {FLOAT64: FLOAT32, FLOAT32: FLOAT16}
+
+
+class Leniency(Enum):
+    """`STRICT` decides what passes. The other two tell `imprecise` from `wrong`."""
+
+    STRICT = auto()
+    NARROW_RULES = auto()
+    NARROW_INPUTS = auto()
+
+
+@dataclass
+class Trial:
+    leniency: Leniency = Leniency.STRICT
+    noise: np.random.Generator | None = None
+    """Set in a probe: a pass in which every inexact intermediate is disturbed by what its rule allows."""
+    dtype: DType = FLOAT32
+    """The float type that the current node computes in."""
+    needs_probes: bool = False
+    unspecified: dict[str, None] = field(default_factory=dict)
+    expand_functions: bool = False
+
+    @property
+    def rule_type(self) -> DType:
+        """The type whose accuracy rules apply."""
+        return self.dtype if self.leniency is Leniency.STRICT else NARROWER.get(self.dtype, self.dtype)
+
+    @property
+    def slack(self) -> int:
+        """Sixteen bits have no narrower float, so their lenient rule is a multiple of the strict one."""
+        return 1 if self.leniency is Leniency.STRICT or self.dtype in NARROWER else 8
+
+
+_CURRENT: ContextVar[Trial] = ContextVar("trial")
+current = _CURRENT.get
+
+
+@contextmanager
+def running(trial: Trial) -> Iterator[None]:
+    token = _CURRENT.set(trial)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        _CURRENT.reset(token)
+
+
+@contextmanager
+def precision(dtype: DType) -> Iterator[None]:
+    """Apply another type's rules to the steps inside, as `stash_type` asks."""
+    trial = current()
+    outer, trial.dtype = trial.dtype, dtype
+    try:
+        yield
+    finally:
+        trial.dtype = outer

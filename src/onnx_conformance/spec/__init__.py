@@ -1,0 +1,1 @@
+"""What the installed onnx says: its schemas, its types and its file formats."""

@@ -1,0 +1,109 @@
+"""Every version of every operator, and the cells that they span."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from onnx import defs, helper
+
+from onnx_conformance.spec.types import parse
+
+REVIEWED = {"": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1, "ai.onnx.preview.training": 1}
+"""The newest opsets whose text the oracle follows. A later version may mean anything, so it is untested."""
+
+
+class Cell(NamedTuple):
+    """One type that one type parameter of one operator version allows."""
+
+    operator: str
+    version: int
+    parameter: str
+    type: str
+
+
+class Schema:
+    """An `OpSchema` as plain values, read on first use."""
+
+    def __init__(self, raw: defs.OpSchema) -> None:
+        self.raw = raw
+        self.name: str = raw.name
+        self.domain: str = raw.domain
+        self.version: int = raw.since_version
+        self.deprecated: bool = raw.deprecated
+        self.reviewed = self.version <= REVIEWED.get(self.domain, 0)
+
+    def __repr__(self) -> str:
+        return f"{self.name}-{self.version}"
+
+    @cached_property
+    def types(self) -> dict[str, tuple[str, ...]]:
+        """The types that each type parameter allows."""
+        return {c.type_param_str: tuple(map(parse, c.allowed_type_strs)) for c in self.raw.type_constraints}
+
+    @cached_property
+    def inputs(self) -> tuple[tuple[str, str], ...]:
+        """The name and the type parameter (or fixed type) of each formal input."""
+        return tuple((formal.name, formal.type_str) for formal in self.raw.inputs)
+
+    @cached_property
+    def outputs(self) -> tuple[tuple[str, str], ...]:
+        return tuple((formal.name, formal.type_str) for formal in self.raw.outputs)
+
+    @cached_property
+    def heterogeneous(self) -> frozenset[str]:
+        """The type parameters that may stand for several types in one node."""
+        return frozenset(f.type_str for f in (*self.raw.inputs, *self.raw.outputs) if not f.is_homogeneous)
+
+    @cached_property
+    def attributes(self) -> dict[str, Any]:
+        """Each attribute's default, as an `AttributeProto`, or None."""
+        return {
+            name: attribute.default_value if attribute.default_value.type else None
+            for name, attribute in self.raw.attributes.items()
+        }
+
+    @cached_property
+    def attribute_types(self) -> dict[str, int]:
+        return {name: attribute.type.value for name, attribute in self.raw.attributes.items()}
+
+    def input(self, index: int) -> tuple[str, str]:
+        """The formal that an actual input binds; extra ones go to the variadic last."""
+        return self.inputs[min(index, len(self.inputs) - 1)]
+
+    def output(self, index: int) -> tuple[str, str]:
+        return self.outputs[min(index, len(self.outputs) - 1)]
+
+    def allowed(self, type_str: str) -> tuple[str, ...]:
+        """The types that a formal may have."""
+        return self.types.get(type_str) or (parse(type_str),)
+
+    def cells(self) -> Iterator[Cell]:
+        for parameter, types in self.types.items():
+            for name in types:
+                yield Cell(self.name, self.version, parameter, name)
+
+
+@cache
+def history() -> dict[str, list[Schema]]:
+    """Each operator's versions, oldest first."""
+    table: dict[str, list[Schema]] = {}
+    for raw in sorted(defs.get_all_schemas_with_history(), key=lambda s: (s.name, s.since_version)):
+        table.setdefault(raw.name, []).append(Schema(raw))
+    return table
+
+
+@cache
+def in_force(domain: str, operator: str, opset: int) -> Schema | None:
+    """The version of an operator that an opset selects."""
+    versions = history().get(operator, [])
+    return next((s for s in reversed(versions) if s.domain == domain and s.version <= opset), None)
+
+
+@cache
+def lowest_ir_version(domain: str, opset: int) -> int:
+    """The IR version of the first onnx release that had this opset."""
+    column = {"": 2, "ai.onnx.ml": 3}.get(domain, 4)
+    rows: list[tuple[Any, ...]] = list(helper.VERSION_TABLE)
+    return int(min(row[1] for row in rows if len(row) > column and row[column] >= opset))
