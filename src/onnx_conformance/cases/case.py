@@ -1,0 +1,45 @@
+"""A case, ready to run, and the reference by which it is listed and selected."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from onnx import ModelProto
+
+from onnx_conformance.oracle import Answer, Leniency
+from onnx_conformance.spec.values import Value
+
+PROFILES = ("smoke", "core", "full")
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    requirement: str
+    model: ModelProto
+    model_bytes: bytes
+    feeds: list[dict[str, Value]]
+    answers: list[Answer]
+    """One for each set of feeds. An output that is not judged is `NotImplemented`."""
+    lenient: Callable[[int, Leniency], Answer] | None
+    """The answer to one set of feeds under the rules that tell `imprecise` from `wrong`."""
+    digest: str
+    types: dict[str, str] = field(default_factory=dict)
+    """The type that each type parameter of the operator has."""
+    may_refuse: bool = False
+    """A refusal conforms too, so the case stays outside the score."""
+
+    @property
+    def unspecified(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(reason for answer in self.answers for reason in answer.unspecified))
+
+
+class Ref(Protocol):
+    """A case that has not been built. It can be sent to another process."""
+
+    @property
+    def id(self) -> str: ...
+
+    def build(self) -> Case: ...

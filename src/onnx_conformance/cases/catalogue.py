@@ -1,0 +1,111 @@
+"""Finding the suites, and selecting cases from them."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from onnx_conformance.cases import declarations
+from onnx_conformance.cases.case import Case, Ref
+from onnx_conformance.cases.declarations import GeneratedRef, Op
+from onnx_conformance.cases.folders import find_folders
+from onnx_conformance.cases.queries import Query, QuerySet
+from onnx_conformance.errors import InputError, suggestion
+from onnx_conformance.locations import SUITES
+
+
+@cache
+def families() -> list[Op]:
+    """Every declared operator, from our suites and from packages that name theirs by an entry point."""
+    for name in (SUITES, *(entry.module for entry in entry_points(group=SUITES))):
+        package = import_module(name)
+        inside = pkgutil.walk_packages(getattr(package, "__path__", []), f"{name}.")
+        for module in (name, *(found.name for found in inside if not found.name.endswith(".conftest"))):
+            source = Path(str(import_module(module).__file__))
+            for op in declarations.DECLARED:
+                vars(op).setdefault("source", source)
+    return sorted(declarations.DECLARED, key=lambda op: (op.suite != "operators", op.suite, op.operator))
+
+
+@dataclass(frozen=True, slots=True)
+class Id:
+    """A generated case by its id alone, which is all that another process needs."""
+
+    id: str
+
+    def build(self) -> Case:
+        return find(self.id).build()
+
+
+@lru_cache(maxsize=2)
+def _refs_by_id(suite: str, operator: str) -> dict[str, GeneratedRef]:
+    own = (op for op in families() if (op.suite, op.operator) == (suite, operator))
+    return {ref.id: ref for op in own for ref in op.refs("full")}
+
+
+def find(case_id: str) -> GeneratedRef:
+    """Raises KeyError if no case has exactly this id."""
+    suite, _, rest = case_id.partition("/")
+    return _refs_by_id(suite, rest.partition("/")[0])[case_id]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a user asked for. A run's journal records it."""
+
+    queries: tuple[str, ...] = ()
+    profile: str = "smoke"
+    folder: Path | None = None
+    """Test folders to use in place of the suites."""
+
+    @classmethod
+    def of(cls, queries: Sequence[str], profile: str | None, folder: Path | None = None) -> Selection:
+        return cls(tuple(queries), profile or ("full" if queries or folder else "smoke"), folder)
+
+    def refs(self) -> list[Ref]:
+        wanted = QuerySet(self.queries)
+        if not wanted.queries:
+            return list(self.candidates([]))
+        unmatched = set(wanted.queries)
+        selected = []
+        for ref in self.candidates(wanted.queries):
+            if matching := list(wanted.matching(ref.id)):
+                unmatched.difference_update(matching)
+                selected.append(ref)
+        if unmatched:
+            raise InputError(self._explain(next(query for query in wanted.queries if query in unmatched)))
+        return selected
+
+    def candidates(self, queries: Iterable[Query], profile: str | None = None) -> Iterator[Ref]:
+        """The cases of the operators that the queries could match, or of all if there is no query."""
+        if self.folder:
+            yield from find_folders(self.folder)
+            return
+        operators = {query.operator for query in queries} or {None}
+        for op in families():
+            if any(pattern is None or pattern.fullmatch(op.operator) for pattern in operators):
+                yield from (Id(ref.id) for ref in op.refs(profile or self.profile))
+
+    def _explain(self, query: Query) -> str:
+        message = f"No case matches {query.text!r}."
+        everything = [ref.id.split("/") for ref in self.candidates([query], "full")]
+        if any(query.matches(segments) for segments in everything):
+            return f"No case of the {self.profile} profile matches {query.text!r}. The full profile has some."
+        known = {segment for segments in everything for segment in segments}
+        if not self.folder:
+            known |= {op.operator for op in families()}
+        suspects = sorted(query.segments, key=lambda segment: not segment[0].isupper())
+        for segment in suspects:
+            if not any(Query(segment).matches([name]) for name in known):
+                hint = suggestion(segment, known) or " `onnx-conformance list` prints the ids."
+                return f"{message} None has the segment {segment!r}.{hint}"
+        for segments in everything:
+            if set(query.segments) <= set(segments):
+                ordered = "/".join(sorted(query.segments, key=segments.index))
+                return f"{message} Segments go in the order of the id. Did you mean {ordered!r}?"
+        return f"{message} No id has all of these segments; try {'/'.join(query.segments[:-1])!r}."

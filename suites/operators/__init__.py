@@ -1,0 +1,1 @@
+"""Every operator on its own, in every version and type."""
