@@ -1,0 +1,129 @@
+"""ONNX Runtime, through its Python package."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import onnxruntime as ort
+
+ort.set_default_logger_severity(4)
+ort.disable_telemetry_events()
+
+# The types that `run` does not convert: the runtime's name, ONNX's number, the dtype's name, and the bits.
+RAW_TYPES = [
+    ("bfloat16", 16, "bfloat16", 16),
+    ("float8e4m3fn", 17, "float8_e4m3fn", 8),
+    ("float8e4m3fnuz", 18, "float8_e4m3fnuz", 8),
+    ("float8e5m2", 19, "float8_e5m2", 8),
+    ("float8e5m2fnuz", 20, "float8_e5m2fnuz", 8),
+    ("uint4", 21, "uint4", 4),
+    ("int4", 22, "int4", 4),
+    ("float4e2m1", 23, "float4_e2m1fn", 4),
+    ("float8e8m0", 24, "float8_e8m0fnu", 8),
+    ("uint2", 25, "uint2", 2),
+    ("int2", 26, "int2", 2),
+]
+BY_DTYPE = {dtype: (number, bits) for _, number, dtype, bits in RAW_TYPES}
+BY_NAME = {f"tensor({name})": (dtype, bits) for name, _, dtype, bits in RAW_TYPES}
+
+REFUSALS = (
+    "is not currently registered or supported",  # A type that the runtime does not have.
+    "Current official support for domain",  # The opset gate.
+    "Unsupported model IR version",
+    "is not a registered function/op",
+    "No Op registered for",
+    "is deprecated in domain_version",
+)
+
+
+class BindingError(Exception):
+    """The runtime has loaded the model, but its Python API cannot carry these values."""
+
+
+def versions() -> dict[str, str]:
+    return {"onnxruntime": ort.__version__}
+
+
+def load(model: bytes, optimize: bool = True) -> Callable[[dict[str, Any]], list[Any]]:
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    if not optimize:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=0)
+    types = {output.name: output.type for output in session.get_outputs()}
+    raw = [name for name, kind in types.items() if any(raw_type in kind for raw_type in BY_NAME)]
+    plain = [name for name in types if name not in raw]
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        feeds = {name: _to_runtime(value) for name, value in feeds.items()}
+        if not raw:
+            return session.run(None, feeds)
+        values = session.run_with_ort_values(
+            raw, {n: _ort_value(v) for n, v in feeds.items() if v is not None}
+        )
+        outputs = dict(zip(raw, map(_from_runtime, values), strict=True))
+        if plain:
+            outputs.update(zip(plain, session.run(plain, feeds), strict=True))
+        return [outputs[name] for name in types]
+
+    return run
+
+
+def declines(error: Exception) -> bool:
+    return type(error).__name__ == "NotImplemented" or any(words in str(error) for words in REFUSALS)
+
+
+def excuses(error: Exception) -> bool:
+    return isinstance(error, BindingError)
+
+
+def _to_runtime(value: Any) -> Any:
+    if isinstance(value, list) and any(item.dtype.name in BY_DTYPE for item in value):
+        raise BindingError(f"a sequence of {value[0].dtype.name} cannot be fed from Python")
+    if not isinstance(value, np.ndarray) or value.dtype.name not in BY_DTYPE:
+        return value
+    number, bits = BY_DTYPE[value.dtype.name]
+    data = np.frombuffer(value.tobytes(), np.uint8)
+    if bits < 8:
+        data = np.packbits(np.unpackbits(data[:, None], 1, bits, "little"), bitorder="little")
+    tensor = ort.OrtValue.ortvalue_from_shape_and_type(list(value.shape), number)
+    if data.size:
+        ctypes.memmove(tensor.data_ptr(), data.tobytes(), data.size)
+    return tensor
+
+
+def _from_runtime(tensor: Any) -> Any:
+    if not tensor.has_value():
+        return None
+    if not tensor.is_tensor():
+        raise BindingError(f"{tensor.data_type()} cannot be read from Python")
+    if tensor.data_type() not in BY_NAME:
+        return tensor.numpy()
+    name, bits = BY_NAME[tensor.data_type()]
+    count = int(np.prod(tensor.shape()))
+    data = np.frombuffer(
+        ctypes.string_at(tensor.data_ptr(), -(-count * bits // 8)) if count else b"", np.uint8
+    )
+    if bits < 8:
+        data = np.packbits(
+            np.unpackbits(data, None, count * bits, "little").reshape(count, bits), 1, "little"
+        )
+    return data.view(getattr(ml_dtypes, name)).reshape(tensor.shape())
+
+
+def _ort_value(value: Any) -> Any:
+    if isinstance(value, ort.OrtValue):
+        return value
+    if not isinstance(value, np.ndarray):
+        raise BindingError("a sequence or a map cannot be fed from Python beside an output of this type")
+    if value.dtype != object:
+        return ort.OrtValue.ortvalue_from_numpy(value)
+    # The only way from Python to an OrtValue of strings is to have a model return one.
+    from onnx import ValueInfoProto, helper, numpy_helper
+
+    node = helper.make_node("Constant", [], ["y"], value=numpy_helper.from_array(value))
+    graph = helper.make_graph([node], "strings", [], [ValueInfoProto(name="y")])
+    model = helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", 13)])
+    return ort.InferenceSession(model.SerializeToString()).run_with_ort_values(None, {})[0]

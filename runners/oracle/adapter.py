@@ -1,0 +1,22 @@
+"""The oracle itself, giving its best value whether or not the specification settles it."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import onnx
+
+from onnx_conformance.oracle import UnknownOperatorError, best_values
+
+
+def versions() -> dict[str, str]:
+    return {"onnx-conformance": version("onnx-conformance"), "onnx": onnx.__version__}
+
+
+def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
+    proto = onnx.load_from_string(model)
+    return lambda feeds: best_values(proto, feeds)
+
+
+def declines(error: Exception) -> bool:
+    return isinstance(error, UnknownOperatorError)

@@ -1,0 +1,20 @@
+"""onnx.reference, the evaluator in the onnx package."""
+
+from collections.abc import Callable
+from typing import Any
+
+import onnx
+from onnx.reference import ReferenceEvaluator
+
+
+def versions() -> dict[str, str]:
+    return {"onnx": onnx.__version__}
+
+
+def load(model: bytes) -> Callable[[dict[str, Any]], Any]:
+    evaluator = ReferenceEvaluator(onnx.load_from_string(model))
+    return lambda feeds: evaluator.run(None, feeds)
+
+
+def declines(error: Exception) -> bool:
+    return isinstance(error, NotImplementedError) or "No implementation for operator" in str(error)

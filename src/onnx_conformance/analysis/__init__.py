@@ -1,0 +1,1 @@
+"""Tables, scores and reports, from journals."""

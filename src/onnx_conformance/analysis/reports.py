@@ -1,0 +1,173 @@
+"""Results as text, CSV, JSON, Markdown and JUnit. What a backend or a user wrote stays text in each."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from io import StringIO
+from shutil import get_terminal_size
+from xml.etree import ElementTree
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from onnx_conformance.analysis.summary import Summary, summarize
+from onnx_conformance.analysis.table import Results
+from onnx_conformance.results.rows import Row, Status
+
+JSON_FORMAT = 1
+SHOWN_FAILURES = 20
+_COLUMNS = ["case", "runner", "status", "message", "digest"]
+_SERIOUS = [Status.WRONG, Status.CRASH, Status.TIMEOUT, Status.IMPRECISE, Status.ERROR]
+
+
+def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
+    """The summary with a runner to a column, since there are more statuses than fit across a terminal."""
+    yield ["", *(s.column.name for s in summaries)]
+    yield ["release", *(s.column.release for s in summaries)]
+    yield ["profile", *(s.column.profile for s in summaries)]
+    for status in Status:
+        if status is Status.PASS or any(s.counts[status] for s in summaries):
+            yield [status.value, *(f"{s.counts[status]:,}" for s in summaries)]
+    for suite in sorted({suite for s in summaries for suite in s.suites} - {"cases"}):
+        yield [
+            f"{suite} scenarios",
+            *("{:,} of {:,}".format(*s.suites.get(suite, (0, 0))) for s in summaries),
+        ]
+    if any(s.tested for s in summaries):
+        yield ["cells supported", *(f"{s.supported:,} of {s.tested:,} tested" for s in summaries)]
+        yield ["score", *(f"{s.score:.1%}" + f" ({s.standing})" * bool(s.standing) for s in summaries)]
+
+
+def summary_text(results: Results) -> str:
+    header, *lines = _figures(summarize(results))
+    console = Console(file=(text := StringIO()), width=10_000, color_system=None)
+    across = max(1, (get_terminal_size().columns - 18) // 28)
+    for start in range(1, len(header), across):
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+        table.add_column()
+        for name in header[start : start + across]:
+            table.add_column(Text(name), justify="right")
+        for line in lines:
+            table.add_row(*map(Text, [line[0], *line[start : start + across]]))
+        console.print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines()).strip("\n")
+
+
+def _worst(table: pd.DataFrame) -> pd.DataFrame:
+    """The failures that are more than refusals: the gravest first, and one to a scenario."""
+    rank = table["status"].map({status.value: index for index, status in enumerate(_SERIOUS)})
+    ranked = table.assign(rank=rank).dropna(subset="rank").sort_values("rank", kind="stable")
+    return ranked.drop_duplicates(["runner", "operator", "scenario", "status"])
+
+
+def _describe(table: pd.DataFrame) -> Iterator[str]:
+    for row in table.to_dict("records"):
+        yield Row(row["case"], row["status"], row["message"], row["requirement"]).describe(row["runner"])
+
+
+def text(results: Results) -> str:
+    worst = _worst(results.table)
+    parts = [*_describe(worst.head(SHOWN_FAILURES))]
+    if len(worst) > SHOWN_FAILURES:
+        parts.append(
+            f"{len(worst) - SHOWN_FAILURES:,} more scenarios have failures. --format csv lists every case."
+        )
+    parts += [column.latest.problem for column in results.columns if column.latest.problem]
+    return "\n\n".join([*parts, summary_text(results)]) + "\n"
+
+
+def unwitnessed_text(rows: pd.DataFrame) -> str:
+    examples = rows.drop_duplicates(["group", "runner"]).sort_values("group", kind="stable")
+    count = f"{rows['group'].nunique():,} scenarios have a wrong answer from some runner and a right one from none."
+    return "\n\n".join([*_describe(examples), count]) + "\n"
+
+
+def csv(results: Results) -> str:
+    """A cell that a spreadsheet would take for a formula gets an apostrophe in front."""
+    cells = results.table[_COLUMNS].replace(r"^(\s*[=+@-])", r"'\1", regex=True)
+    return cells.to_csv(index=False, lineterminator="\n")
+
+
+def as_json(results: Results) -> str:
+    runners = {
+        s.column.name: {
+            "role": s.column.latest.role,
+            "versions": s.column.latest.versions,
+            "profile": s.column.profile,
+            "ranked": s.column.is_ranked,
+            "problem": s.column.latest.problem,
+            "counts": s.counts,
+            "cells": {"supported": s.supported, "tested": s.tested},
+            "score": s.score,
+        }
+        for s in summarize(results)
+    }
+    rows = results.table[_COLUMNS].to_dict("records")
+    return json.dumps({"format": JSON_FORMAT, "runners": runners, "results": rows}, indent=1) + "\n"
+
+
+def _markdown_table(lines: list[list[str]], rule: str) -> str:
+    def escaped(cell: str) -> str:
+        cell = re.sub(
+            r"[\\`*\[\]|~$!@#]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(cell.split())
+        )
+        return cell.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+    header, *body = ("| " + " | ".join(map(escaped, line)) + " |" for line in lines)
+    return "\n".join([header, "|---" + f"|{rule}" * (len(lines[0]) - 1) + "|", *body])
+
+
+def markdown(results: Results) -> str:
+    parts = ["## ONNX conformance", _markdown_table(list(_figures(summarize(results))), "--:")]
+    worst = _worst(results.table)
+    if len(worst):
+        columns = ["status", "runner", "case", "message"]
+        parts.append(
+            f"### Failures, one for each scenario ({min(len(worst), SHOWN_FAILURES)} of {len(worst):,})"
+        )
+        parts.append(
+            _markdown_table([columns, *worst[columns].head(SHOWN_FAILURES).to_numpy().tolist()], "---")
+        )
+    return "\n\n".join(parts) + "\n"
+
+
+_JUNIT = {
+    Status.IMPRECISE: "failure",
+    Status.WRONG: "failure",
+    Status.ERROR: "error",
+    Status.CRASH: "error",
+    Status.TIMEOUT: "error",
+}
+
+
+def junit(results: Results) -> str:
+    """A refusal, like what is not scored, is `skipped`, with its status as the type."""
+
+    def legal(words: str) -> str:
+        return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", " ", words)
+
+    root = ElementTree.Element("testsuites")
+    for runner, rows in results.table.groupby("runner"):
+        suite = ElementTree.SubElement(root, "testsuite", name=legal(str(runner)), tests=str(len(rows)))
+        for row in rows.to_dict("records"):
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=legal(row["runner"]), name=legal(row["case"])
+            )
+            if row["status"] != Status.PASS:
+                message = legal(f"{row['status']}: {row['message']}")
+                outcome = ElementTree.SubElement(
+                    case, _JUNIT.get(row["status"], "skipped"), type=row["status"], message=message
+                )
+                outcome.text = legal(row["requirement"])
+        for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "us-ascii", xml_declaration=True).decode() + "\n"
+
+
+FORMATS = {"text": text, "csv": csv, "json": as_json, "markdown": markdown, "junit": junit}

@@ -1,0 +1,53 @@
+"""One line of figures for each runner, which the terminal, the reports and the site all show."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from onnx_conformance.analysis import scores
+from onnx_conformance.analysis.table import Column, Results, counts
+from onnx_conformance.results.rows import Status
+
+
+@dataclass(frozen=True)
+class Summary:
+    column: Column
+    counts: dict[str, int]
+    supported: int
+    tested: int
+    """Cells."""
+    score: float
+    suites: dict[str, tuple[int, int]]
+    """The scenarios of each other suite that passed, and that were tested."""
+
+    @property
+    def standing(self) -> str:
+        """Why the score is not to be compared with others, if it is not."""
+        if self.column.latest.problem:
+            return "did not start"
+        if not self.column.is_complete:
+            return "incomplete"
+        return "" if self.column.is_ranked else "unranked"
+
+
+def summarize(results: Results, operators: pd.DataFrame | None = None) -> list[Summary]:
+    """Ranked runners come first, the best at the top."""
+    if operators is None:
+        operators = scores.operator_scores(scores.cells(results.table))
+    totals = scores.runner_scores(results, operators).to_dict("index")
+    tally = counts(results.table, ["runner"]).to_dict("index")
+    suites = scores.suite_scores(results.table).reset_index().to_dict("records")
+    summaries = [
+        Summary(
+            column,
+            {status.value: int(tally.get(column.name, {}).get(status.value, 0)) for status in Status},
+            int(totals[column.name]["supported"]),
+            int(totals[column.name]["tested"]),
+            float(totals[column.name]["score"]),
+            {s["suite"]: (int(s["passed"]), int(s["tested"])) for s in suites if s["runner"] == column.name},
+        )
+        for column in results.columns
+    ]
+    return sorted(summaries, key=lambda s: (-s.score if s.column.is_ranked else 1, s.column.name))

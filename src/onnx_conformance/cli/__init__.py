@@ -1,0 +1,40 @@
+"""The command line. Commands import the engine only when they run, so that `--help` is quick."""
+
+import logging
+import os
+from typing import Any
+
+import click
+
+from onnx_conformance.cli import cases, results, run
+from onnx_conformance.errors import InputError
+
+
+class _BadInputError(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _BadInputError(str(error)) from error
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise _BadInputError(f"{error.filename}: {error.strerror}.") from error
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="onnx-conformance", prog_name="onnx-conformance")
+def main() -> None:
+    """Check ONNX backends against the specification."""
+    logging.basicConfig(format="%(message)s")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The parallelism is in the jobs.
+
+
+for command in (run.run, cases.list_, cases.explain, cases.export, results.report, results.site):
+    main.add_command(command)

@@ -1,0 +1,59 @@
+"""The commands that show cases without running them."""
+
+import shutil
+from pathlib import Path
+
+import click
+
+from onnx_conformance.cli import options
+from onnx_conformance.errors import InputError
+
+
+@click.command("list")
+@options.queries
+@options.profile
+def list_(queries: tuple[str, ...], profile: str | None) -> None:
+    """Print the ids of the selected cases, one a line.
+
+    A query matches the ids that contain its segments in order, such as MaxPool/float16 or 'Reduce*/v13'.
+    """
+    from onnx_conformance.cases.catalogue import Selection
+
+    click.echo("\n".join(ref.id for ref in Selection.of(queries, profile).refs()))
+
+
+@click.command()
+@click.argument("case")
+def explain(case: str) -> None:
+    """Show a case's requirement, model, inputs and expected outputs."""
+    from onnx_conformance.cases import explain as explaining
+    from onnx_conformance.cases.catalogue import Selection
+
+    refs = Selection.of([case], "full").refs()
+    refs = [ref for ref in refs if ref.id == case] or refs
+    if len(refs) > 1:
+        raise InputError(f"{case!r} matches {len(refs):,} cases. Name one, such as {refs[0].id}")
+    click.echo(explaining.explain(refs[0].build()))
+
+
+@click.command()
+@options.queries
+@options.profile
+@click.option("--out", type=options.folder, required=True, metavar="DIR", help="Where the folders go.")
+@click.option("--overwrite", is_flag=True, help="Replace the folders of these cases if they are there.")
+def export(queries: tuple[str, ...], profile: str | None, out: Path, overwrite: bool) -> None:
+    """Write the selected cases as ONNX test folders."""
+    from onnx_conformance.cases.catalogue import Selection
+    from onnx_conformance.cases.export import export_case, folder_name
+
+    refs = Selection.of(queries, profile).refs()
+    existing = [path for ref in refs if (path := out / folder_name(ref.id)).exists()]
+    if existing and not overwrite:
+        raise InputError(f"{existing[0]} exists. Replace it with --overwrite, or choose another --out.")
+    for path in existing:
+        shutil.rmtree(path)
+    with options.progress_bar("Exporting") as update:
+        for done, ref in enumerate(refs, 1):
+            export_case(ref.build(), out)
+            update(done, len(refs))
+    click.echo(f"Wrote {len(refs):,} test folders to {out}")

@@ -1,0 +1,120 @@
+"""The `run` command."""
+
+import math
+import re
+from pathlib import Path
+
+import click
+
+from onnx_conformance.cli import options
+
+DEFAULT_OUT = Path("onnx-results")
+INTERRUPTED = 130
+
+
+def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter(f"{text!r} is not I/N, with I from 1 to N.")
+    return int(match[1]), int(match[2])
+
+
+def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
+    if not 0 < seconds < math.inf:
+        raise click.BadParameter(f"{seconds} is not a positive number of seconds.")
+    return seconds
+
+
+@click.command()
+@options.queries
+@options.profile
+@click.option(
+    "--runner",
+    "runners",
+    multiple=True,
+    metavar="R",
+    help="A built-in name, NAME:VARIANT, NAME==RELEASE or a runner folder. The default is onnxruntime and reference.",
+)
+@click.option(
+    "--backend", "backends", multiple=True, metavar="MODULE", help="A module that implements onnx.backend."
+)
+@click.option(
+    "--out", type=options.folder, metavar="DIR", help=f"Where the results go. The default is {DEFAULT_OUT}."
+)
+@click.option(
+    "--cases",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Run the ONNX test folders below DIR in place of the suites.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(1, 256), metavar="N", help="Cases at a time. The default suits the machine."
+)
+@click.option(
+    "--timeout", default=60.0, callback=_seconds, metavar="SECONDS", show_default=True, help="For each case."
+)
+@click.option("--resume", is_flag=True, help="Finish an interrupted run.")
+@click.option("--overwrite", is_flag=True, help="Replace these runners' earlier results in DIR.")
+@click.option("--shard", callback=_shard, metavar="I/N", help="Run only the Ith of N equal parts.")
+@click.option(
+    "--expectations",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Exit with status 1 unless the failures are exactly those that FILE lists.",
+)
+@click.option("--no-site", is_flag=True, help="Do not render the website.")
+def run(
+    queries: tuple[str, ...],
+    profile: str | None,
+    runners: tuple[str, ...],
+    backends: tuple[str, ...],
+    out: Path | None,
+    cases: Path | None,
+    jobs: int | None,
+    timeout: float,
+    resume: bool,
+    overwrite: bool,
+    shard: tuple[int, int] | None,
+    expectations: Path | None,
+    no_site: bool,
+) -> None:
+    """Run the selected cases on backends, and render the matrix.
+
+    The matrix has a column for every runner whose results are in DIR, so a later run can add one.
+    """
+    from onnx_conformance.cases.catalogue import Selection
+    from onnx_conformance.execution import run as running
+    from onnx_conformance.execution.expectations import ExpectationsFile
+    from onnx_conformance.execution.run import Earlier, Plan
+    from onnx_conformance.workers.runners import resolve_all
+
+    if resume and overwrite:
+        raise click.UsageError("--resume keeps earlier results and --overwrite replaces them. Choose one.")
+    by_default = Earlier.REFUSE if out else Earlier.SET_ASIDE
+    earlier = Earlier.RESUME if resume else Earlier.REPLACE if overwrite else by_default
+    selection = Selection.of(queries, profile, cases)
+    plan = Plan(selection, resolve_all(runners, backends), out or DEFAULT_OUT, earlier, shard, jobs, timeout)
+    known = ExpectationsFile.read(expectations) if expectations else None
+    try:
+        with options.progress_bar("Running") as update:
+            entrants = running.run(plan, update)
+    except KeyboardInterrupt:
+        click.echo("Interrupted. Repeat the command with --resume to finish the run.", err=True)
+        raise SystemExit(INTERRUPTED) from None
+
+    from onnx_conformance.analysis import reports, table
+
+    results = table.load([plan.out])
+    click.echo(f"{reports.summary_text(results)}\n\nResults: {plan.out}")
+    if not no_site:
+        from onnx_conformance.website import render_site
+
+        click.echo(f"Matrix:  {render_site(results, plan.out / 'site').resolve().as_uri()}")
+    complaints = [entrant.problem for entrant in entrants if entrant.problem]
+    if known:
+        complaints += running.unmet(plan, entrants, known)
+    if complaints:
+        click.echo("\n" + "\n\n".join(complaints), err=True)
+        raise SystemExit(1)

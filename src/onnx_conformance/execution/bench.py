@@ -1,0 +1,116 @@
+"""The workers of one process, and the unit of work that they are given: a batch of cases."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from onnx import parser
+
+from onnx_conformance.cases.case import Ref
+from onnx_conformance.errors import InputError, StartError
+from onnx_conformance.execution.judge import judge, tidy
+from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.workers.environments import interpreter
+from onnx_conformance.workers.runners import Runner
+from onnx_conformance.workers.worker import START_SECONDS, Worker
+
+_CANARY = """
+<ir_version: 7, opset_import: ["": 13]>
+canary (float[2] A, float[2] B) => (float[2] C) { C = Add(A, B) }
+"""
+
+_WORKERS: dict[str, Worker] = {}
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A runner whose environment is ready, or the reason why it is not."""
+
+    runner: Runner
+    python: Path
+    versions: dict[str, str]
+    problem: str = ""
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.runner.name, *list(self.versions.values())[:1]]).strip()
+
+
+def enter(runners: Sequence[Runner], timeout: float) -> list[Entrant]:
+    """Start each runner and try a canary on it, so that a broken install is reported once."""
+    problems = {}
+    for runner in runners:
+        try:
+            _worker(runner, interpreter(runner)).launch()
+        except StartError as error:
+            problems[runner.name] = str(error)
+    entrants = []
+    for runner in runners:
+        if runner.name not in problems:
+            worker = _WORKERS[runner.name]
+            try:
+                _try_canary(worker, timeout)
+                entrants.append(Entrant(runner, worker.python, worker.versions))
+                continue
+            except StartError as error:
+                worker.close()
+                problems[runner.name] = str(error)
+        entrants.append(
+            Entrant(runner, Path(), {}, tidy(f"{runner.name} did not start: {problems[runner.name]}"))
+        )
+    return entrants
+
+
+def _try_canary(worker: Worker, timeout: float) -> None:
+    model = parser.parse_model(_CANARY).SerializeToString()
+    feeds = {"A": np.array([1, 2], np.float32), "B": np.array([3, 4], np.float32)}
+    is_known_good = worker.runner.is_built_in
+    reply = worker.run(model, [feeds], START_SECONDS if is_known_good else timeout)
+    # Our own runners are known to add two vectors. Someone else's may fail at it on its own account.
+    if reply.blames_environment or (is_known_good and reply.outcome not in ("outputs", "unsupported")):
+        raise StartError(f"it cannot add two vectors: {reply.message}")
+
+
+def _worker(runner: Runner, python: Path) -> Worker:
+    worker = _WORKERS.get(runner.name)
+    if worker is None or (worker.runner, worker.python) != (runner, python):
+        if worker is not None:
+            worker.close()
+        worker = _WORKERS[runner.name] = Worker(runner, python)
+    return worker
+
+
+def close_workers() -> None:
+    while _WORKERS:
+        _WORKERS.popitem()[1].close()
+
+
+Task = tuple[Ref, tuple[int, ...]]
+"""A case, and the positions of the entrants that still owe a result on it."""
+
+
+def run_batch(tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float) -> list[tuple[int, Row]]:
+    """Build each case once and give it to each entrant. Workers outlive the batch."""
+    rows = []
+    for ref, owing in tasks:
+        try:
+            case = ref.build()
+        except InputError:
+            raise
+        except Exception as error:
+            fault = Row(ref.id, Status.HARNESS_ERROR, tidy(f"The case could not be built: {error!r}"))
+            rows += [(index, fault) for index in owing]
+            continue
+        for index in owing:
+            worker = _worker(entrants[index].runner, entrants[index].python)
+            try:
+                row = judge(case, worker.run(case.model_bytes, case.feeds, timeout))
+            except StartError as error:
+                row = Row(ref.id, Status.HARNESS_ERROR, tidy(f"The worker did not start again: {error}"))
+            except Exception as error:
+                row = Row(ref.id, Status.HARNESS_ERROR, tidy(f"The outputs could not be judged: {error!r}"))
+            rows.append((index, row))
+    return rows

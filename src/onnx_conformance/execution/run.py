@@ -1,0 +1,203 @@
+"""A run: its plan, its journals, and what is left to do of an interrupted one."""
+
+from __future__ import annotations
+
+import os
+import platform
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import Enum, auto
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import mkdtemp
+
+import onnx
+from filelock import FileLock, Timeout
+from numpy._core._multiarray_umath import __cpu_features__
+
+from onnx_conformance.cases.case import Ref
+from onnx_conformance.cases.catalogue import Selection
+from onnx_conformance.errors import InputError
+from onnx_conformance.execution.bench import Entrant, close_workers, enter
+from onnx_conformance.execution.executors import execute, local_executor
+from onnx_conformance.execution.expectations import ExpectationsFile
+from onnx_conformance.results import journal
+from onnx_conformance.results.journal import Header, JournalWriter
+from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.workers.runners import Runner
+
+_CASES_WORTH_A_JOB = 750
+_SHOWN_COMPLAINTS = 50
+
+
+class Earlier(Enum):
+    """What to do with a runner's results that are already in the folder."""
+
+    REFUSE = auto()
+    RESUME = auto()
+    REPLACE = auto()
+    SET_ASIDE = auto()
+
+
+@dataclass(frozen=True)
+class Plan:
+    selection: Selection
+    runners: Sequence[Runner]
+    out: Path
+    earlier: Earlier
+    shard: tuple[int, int] | None
+    jobs: int | None
+    timeout: float
+
+    @property
+    def shard_name(self) -> str:
+        return "{}/{}".format(*self.shard) if self.shard else ""
+
+    def base(self, runner: Runner) -> Path:
+        return self.out / journal.stem(runner.name, self.shard_name)
+
+    def journals(self, runner: Runner) -> list[Path]:
+        paths = (Path(f"{self.base(runner)}{suffix}") for suffix in (journal.COMPLETE, journal.OPEN))
+        return [path for path in paths if path.exists()]
+
+
+def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
+    """Carry out a plan, telling `on_progress` how many results there are, and of how many."""
+    refs = plan.selection.refs()
+    if plan.shard:
+        refs = refs[plan.shard[0] - 1 :: plan.shard[1]]
+    if plan.selection.folder:
+        for ref in refs:
+            ref.build()  # A broken file is reported before anything runs.
+    with ExitStack() as stack:
+        stack.callback(close_workers)
+        for runner in plan.runners:
+            stack.enter_context(_claim(plan, runner))
+        entrants = enter(plan.runners, plan.timeout)
+        headers = [_header(plan, entrant, refs) for entrant in entrants]
+        kept = [_kept(plan, entrant, header) for entrant, header in zip(entrants, headers, strict=True)]
+
+        writers, finished = [], []
+        for entrant, (header, rows) in zip(entrants, kept, strict=True):
+            if plan.earlier is Earlier.SET_ASIDE:
+                _set_aside(plan, entrant.runner)
+            if entrant.problem:
+                rows |= {
+                    r.id: Row(r.id, Status.HARNESS_ERROR, "The runner did not start.")
+                    for r in refs
+                    if r.id not in rows
+                }
+            writers.append(JournalWriter(plan.base(entrant.runner), header, rows.values()))
+            stack.callback(writers[-1].close)
+            finished.append(set(rows))
+        tasks = [(ref, tuple(i for i, ids in enumerate(finished) if ref.id not in ids)) for ref in refs]
+        tasks = [task for task in tasks if task[1]]
+
+        done, total = sum(map(len, finished)), len(refs) * len(entrants)
+        on_progress(done, total)
+        jobs = min(plan.jobs or _default_jobs(len(tasks)), max(len(tasks), 1))
+        with local_executor(jobs) as executor:
+            for batch in execute(executor, jobs, tasks, entrants, plan.timeout):
+                for index, writer in enumerate(writers):
+                    writer.append(row for owner, row in batch if owner == index)
+                done += len(batch)
+                on_progress(done, total)
+        for writer in writers:
+            writer.complete()
+    return entrants
+
+
+def _default_jobs(cases: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(cores, 8, cases // _CASES_WORTH_A_JOB))
+
+
+@contextmanager
+def _claim(plan: Plan, runner: Runner) -> Iterator[None]:
+    """Be the only writer of a runner's journal in the folder."""
+    lock = FileLock(plan.out / f".{plan.base(runner).name}.lock")
+    try:
+        plan.out.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another run is writing the results of {runner.name} to {plan.out}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {plan.out}: {error.strerror}.") from error
+    try:
+        if plan.earlier is Earlier.REFUSE and plan.journals(runner):
+            raise InputError(
+                f"{plan.out} already has results of {runner.name}. "
+                "Finish them with --resume, replace them with --overwrite, or choose another --out."
+            )
+        yield
+    finally:
+        lock.release()
+
+
+def _set_aside(plan: Plan, runner: Runner) -> None:
+    for path in plan.journals(runner):
+        (plan.out / "earlier").mkdir(exist_ok=True)
+        written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        path.rename(Path(mkdtemp(prefix=f"{written:%Y-%m-%d-%H%M%S}-", dir=plan.out / "earlier")) / path.name)
+
+
+def _header(plan: Plan, entrant: Entrant, refs: Sequence[Ref]) -> Header:
+    features = [name for name, present in __cpu_features__.items() if present]
+    return Header(
+        format=journal.FORMAT,
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        suite=version("onnx-conformance"),
+        onnx=onnx.__version__,
+        machine={"system": platform.system(), "architecture": platform.machine(), "features": features},
+        runner=entrant.runner.name,
+        role=entrant.runner.role,
+        ranked=entrant.runner.ranked,
+        versions=entrant.versions,
+        options={name: value for name, value in entrant.runner.options.items() if name != "paths"},
+        problem=entrant.problem,
+        profile="folders" if plan.selection.folder else plan.selection.profile,
+        queries=list(plan.selection.queries),
+        shard=plan.shard_name,
+        cases=[ref.id for ref in refs],
+    )
+
+
+def _kept(plan: Plan, entrant: Entrant, header: Header) -> tuple[Header, dict[str, Row]]:
+    """The header and the rows that the journal starts with."""
+    paths = plan.journals(entrant.runner)
+    if plan.earlier is not Earlier.RESUME or not paths:
+        return header, {}
+    earlier, rows = journal.read_journal(paths[0])
+    compared = {
+        "cases": "selection of cases",
+        "suite": "version of the suite",
+        "onnx": "version of onnx",
+        "options": "set of options",
+    }
+    if not (earlier.problem or entrant.problem):
+        compared["versions"] = "version of the backend"
+    for name, words in compared.items():
+        if getattr(earlier, name) != getattr(header, name):
+            raise InputError(
+                f"Cannot resume {paths[0]}: it was started with another {words}. "
+                "Repeat the first command with --resume, or choose another --out."
+            )
+    # What the environment prevented is tried again.
+    kept = {row.case: row for row in rows if row.status is not Status.HARNESS_ERROR}
+    return (header if earlier.problem else earlier), kept
+
+
+def unmet(plan: Plan, entrants: Sequence[Entrant], known: ExpectationsFile) -> list[str]:
+    """How the finished run differs from what was expected of it."""
+    complaints: list[str] = []
+    for entrant in (entrant for entrant in entrants if not entrant.problem):
+        expectations = known.of(entrant.runner.name)
+        complaints += expectations.stale_complaints(plan.selection)
+        _, rows = journal.read_journal(plan.journals(entrant.runner)[0])
+        complaints += filter(
+            None, (expectations.complaint(row, entrant.label) for row in sorted(rows, key=lambda r: r.case))
+        )
+    hidden = len(complaints) - _SHOWN_COMPLAINTS
+    return complaints[:_SHOWN_COMPLAINTS] + [f"And {hidden:,} more."] * (hidden > 0)

@@ -1,0 +1,1 @@
+"""The store: rows of results, and the journals that hold them."""

@@ -1,0 +1,1 @@
+"""Runners, their environments, and the child processes that they live in."""

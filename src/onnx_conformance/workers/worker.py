@@ -1,0 +1,141 @@
+"""A runner's worker: one long-lived child, replaced when it dies, hangs or grows."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from onnx_conformance.errors import InputError, StartError
+from onnx_conformance.workers import wire
+from onnx_conformance.workers.process import DiedError, Process
+from onnx_conformance.workers.runners import Runner
+
+START_SECONDS = 180
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def memory_limit() -> int:
+    """The bytes that a worker may hold."""
+    megabytes = os.environ.get("ONNX_CONFORMANCE_MEMORY_MB")
+    if not megabytes:
+        return min(4 << 30, psutil.virtual_memory().total // 2)
+    if not megabytes.isdecimal():
+        raise InputError(f"ONNX_CONFORMANCE_MEMORY_MB must be a whole number, not {megabytes!r}.")
+    return int(megabytes) << 20
+
+
+@dataclass(frozen=True)
+class Reply:
+    outcome: str
+    """`outputs`, or the status that the case has for want of any."""
+    message: str = ""
+    outputs: list[Any] = field(default_factory=list)
+    """What the adapter returned for each set of feeds."""
+    blames_environment: bool = False
+
+
+class Worker:
+    def __init__(self, runner: Runner, python: Path) -> None:
+        self.runner = runner
+        self.python = python
+        self.versions: dict[str, str] = {}
+        self._process: Process | None = None
+        self._is_ready = False
+        self._served = 0
+        self._limit = memory_limit()
+        self._recycle_above = 0
+
+    def launch(self) -> Process:
+        """Start the child without waiting for it, so that several can import their backends at once."""
+        if self._process is None:
+            variables = {**os.environ, **_ONE_THREAD, **self.runner.environment}
+            variables.pop("PYTHONDONTWRITEBYTECODE", None)
+            if self.runner.requirements is not None:
+                variables.pop("PYTHONPATH", None)
+            command = [str(self.python), str(Path(__file__).with_name("child.py")), str(self.runner.adapter)]
+            try:
+                self._process = Process(command, variables, self._limit)
+            except OSError as error:
+                raise StartError(f"its process could not be started: {error}") from error
+            self._process.send({"options": self.runner.options}, [])
+            self._is_ready, self._served = False, 0
+        return self._process
+
+    def ready(self) -> Process:
+        process = self.launch()
+        if not self._is_ready:
+            try:
+                hello, _ = process.receive(START_SECONDS)
+            except TimeoutError:
+                hello = {"problem": f"it did not answer within {START_SECONDS} s"}
+            except DiedError as error:
+                hello = {"problem": str(error)}
+            if "problem" in hello:
+                self.close()
+                raise StartError(f"its adapter could not be imported: {hello['problem']}")
+            self.versions, self._is_ready = hello["versions"], True
+            idle = process.memory()
+            self._recycle_above = idle + (self._limit - idle) // 4
+        return process
+
+    def run(self, model: bytes, feeds: Sequence[Mapping[str, Any]], timeout: float) -> Reply:
+        """Raises StartError if no child can be started."""
+        self.ready()
+        is_fresh = not self._served
+        reply = self._attempt(model, feeds, timeout)
+        if reply.outcome != "crash" or is_fresh:
+            return reply
+        # An earlier case may have spoiled the process, and this one must not be blamed for that.
+        again = self._attempt(model, feeds, timeout)
+        if again.outcome == "crash":
+            return again
+        note = f"Flaky: a worker that had run other cases crashed here ({reply.message.splitlines()[0]})."
+        return replace(again, message=f"{again.message}\n{note}".strip())
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            process.close()
+
+    def _attempt(self, model: bytes, feeds: Sequence[Mapping[str, Any]], timeout: float) -> Reply:
+        process = self.ready()
+        buffers = [model]
+        forms = [{name: wire.encode(value, buffers) for name, value in given.items()} for given in feeds]
+        try:
+            process.send({"feeds": forms}, buffers)
+            answer, data = process.receive(timeout)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, TimeoutError):
+                return Reply("timeout", f"No answer within {timeout:g} s.")
+            if isinstance(error, DiedError):
+                return Reply("crash", f"The worker died: {error}")
+            raise
+        self._served += 1
+        if process.memory() > self._recycle_above:
+            self.close()  # A slow leak is no single case's fault.
+        return self._reply(answer, data)
+
+    def _reply(self, answer: dict[str, Any], data: list[bytes]) -> Reply:
+        if answer["outcome"] == "unrepresentable":
+            if answer["message"] in self.runner.lacks_types:
+                return Reply("unsupported", f"The backend has no way to take {answer['message']}.")
+            return Reply("harness_error", f"The runner's environment has no dtype {answer['message']}.")
+        if answer["outcome"] != "outputs":
+            return Reply(
+                answer["outcome"], answer["message"], blames_environment=answer.get("environment", False)
+            )
+        try:
+            outputs = [wire.decode(form, data) for form in answer["outputs"]]
+        except wire.UnrepresentableError as error:
+            outputs = [wire.Junk(f"an array of {error}")] * len(answer["outputs"])
+        changed = ", ".join(dict.fromkeys(answer["changed"]))
+        return Reply(
+            "outputs", f"The backend changed its input {changed} in place." if changed else "", outputs
+        )
