@@ -114,6 +114,12 @@ class ExpectationsFile:
             runners[runner] = [_entry(f"{path}, [{runner}]", query, value) for query, value in table.items()]
         return cls(path, document, runners)
 
+    def save(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        draft = self.path.with_name(f"{self.path.name}.draft")
+        draft.write_text(self.document.as_string(), encoding="utf-8")
+        draft.replace(self.path)
+
     def of(self, runner: str) -> Expectations:
         return Expectations(self.runners.get(runner, []), self.path)
 

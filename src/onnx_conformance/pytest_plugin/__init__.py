@@ -1,1 +1,67 @@
-"""x"""
+"""The pytest plugin. pytest loads this in every session, so until it is asked for it imports nothing."""
+
+from pathlib import Path
+
+import pytest
+
+DEFAULT_EXPECTATIONS = "onnx-expectations.toml"
+_ASKING = ("runner", "backend", "select", "profile", "cases", "expectations", "update_expectations")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("onnx-conformance", "ONNX conformance").addoption
+    add(
+        "--onnx-runner", action="append", default=[], metavar="R", help="a built-in runner or a runner folder"
+    )
+    add(
+        "--onnx-backend",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="a module that implements onnx.backend",
+    )
+    add(
+        "--onnx-select",
+        action="append",
+        default=[],
+        metavar="QUERY",
+        help="the cases to run, such as Conv/float16",
+    )
+    add(
+        "--onnx-profile",
+        choices=["smoke", "core", "full"],
+        help="smoke by default, or full with --onnx-select",
+    )
+    add("--onnx-cases", metavar="DIR", help="ONNX test folders to run in place of the suites")
+    add(
+        "--onnx-timeout",
+        type=float,
+        default=60.0,
+        metavar="SECONDS",
+        help="the time limit of a case (default 60)",
+    )
+    add(
+        "--onnx-expectations",
+        metavar="FILE",
+        help=f"the known failures (default {DEFAULT_EXPECTATIONS}, if it exists)",
+    )
+    add("--onnx-update-expectations", action="store_true", help="rewrite the known failures to fit this run")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_configure(config: pytest.Config) -> None:
+    if any(config.getoption(f"onnx_{name}") for name in _ASKING):
+        activate(config)
+
+
+def activate(config: pytest.Config, suites: Path | None = None) -> None:
+    """Add the conformance cases to a session. Arguments below `suites` select the cases that they declare."""
+    if config.pluginmanager.has_plugin("onnx-conformance-cases") or config.getoption("help"):
+        return
+    from onnx_conformance.errors import InputError
+    from onnx_conformance.pytest_plugin.session import Conformance
+
+    try:
+        config.pluginmanager.register(Conformance(config, suites), "onnx-conformance-cases")
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None

@@ -1,1 +1,5 @@
 """The static website."""
+
+from onnx_conformance.website.pages import render_site
+
+__all__ = ["render_site"]

@@ -1,0 +1,129 @@
+"""The tests that pytest sees: one for each operator, version, type and runner, which loops over its cases."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from onnx_conformance.cases.case import Ref
+from onnx_conformance.cases.catalogue import Selection
+from onnx_conformance.errors import InputError
+from onnx_conformance.execution.bench import Entrant, enter, run_batch
+from onnx_conformance.execution.expectations import Expectations, ExpectationsFile, outcome
+from onnx_conformance.results.rows import FAILURES, Status
+from onnx_conformance.workers.runners import Runner
+
+_SHOWN = 5
+
+
+@dataclass
+class Contestant:
+    runner: Runner
+    file: ExpectationsFile | None
+    timeout: float
+    is_updating: bool
+    has_complained: bool = False
+
+    @cached_property
+    def entrant(self) -> Entrant:
+        return enter([self.runner], self.timeout)[0]
+
+    @cached_property
+    def expectations(self) -> Expectations:
+        return self.file.of(self.runner.name) if self.file else Expectations([])
+
+
+class Root(pytest.Collector):
+    NAME = "onnx-conformance"
+
+    def __init__(
+        self, *, refs: Sequence[Ref], contestants: list[Contestant], selection: Selection, **node: Any
+    ) -> None:
+        super().__init__(**node)
+        self.refs, self.contestants, self.selection = refs, contestants, selection
+
+    def collect(self) -> Iterator[pytest.Item]:
+        segments = None if self.selection.folder else 4
+        for name, group in groupby(self.refs, lambda ref: "/".join(ref.id.split("/")[:segments])):
+            refs = list(group)
+            for contestant in self.contestants:
+                yield Cases.from_parent(
+                    self, name=f"{name}[{contestant.runner.name}]", contestant=contestant, refs=refs
+                )
+        for contestant in self.contestants:
+            if contestant.expectations.entries and not contestant.is_updating:
+                name = f"expectations[{contestant.runner.name}]"
+                yield StaleEntries.from_parent(
+                    self, name=name, contestant=contestant, selection=self.selection
+                )
+
+
+class _Item(pytest.Item):
+    def __init__(self, *, contestant: Contestant, **node: Any) -> None:
+        super().__init__(**node)
+        self.contestant = contestant
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path / Root.NAME, 0, self.name
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        return (
+            str(excinfo.value)
+            if isinstance(excinfo.value, InputError)
+            else super().repr_failure(excinfo, style)
+        )
+
+
+class Cases(_Item):
+    def __init__(self, *, refs: list[Ref], **node: Any) -> None:
+        super().__init__(**node)
+        self.refs = refs
+        self.outcomes: dict[str, str] = {}
+
+    def setup(self) -> None:
+        contestant = self.contestant
+        if problem := contestant.entrant.problem:
+            if contestant.has_complained:
+                pytest.skip(f"harness_error: {contestant.runner.name} did not start")
+            contestant.has_complained = True
+            pytest.fail(f"harness_error: {problem}", pytrace=False)
+
+    def runtest(self) -> None:
+        contestant = self.contestant
+        tasks = [(ref, (0,)) for ref in self.refs]
+        rows = [row for _, row in run_batch(tasks, [contestant.entrant], contestant.timeout)]
+        self.outcomes = {row.case: str(outcome(row) or "") for row in rows}
+        if not contestant.is_updating:
+            label = contestant.entrant.label
+            if complaints := list(
+                filter(None, (contestant.expectations.complaint(row, label) for row in rows))
+            ):
+                more = [f"And {len(complaints) - _SHOWN} more of this test's {len(rows)} cases."]
+                pytest.fail(
+                    "\n\n".join(complaints[:_SHOWN] + more * (len(complaints) > _SHOWN)), pytrace=False
+                )
+        faults = [row for row in rows if row.status is Status.HARNESS_ERROR]
+        if not any(self.outcomes.values()):
+            pytest.skip(f"{rows[0].status}: {rows[0].message}")
+        if faults:
+            warnings.warn(pytest.PytestWarning(faults[0].describe(contestant.entrant.label)), stacklevel=1)
+        if known := Counter(status for status in self.outcomes.values() if status in FAILURES):
+            pytest.xfail(", ".join(f"{count} {status}" for status, count in known.items()))
+
+
+class StaleEntries(_Item):
+    def __init__(self, *, selection: Selection, **node: Any) -> None:
+        super().__init__(**node)
+        self.selection = selection
+
+    def runtest(self) -> None:
+        if complaints := self.contestant.expectations.stale_complaints(self.selection):
+            pytest.fail("\n".join(complaints), pytrace=False)

@@ -1,0 +1,122 @@
+"""A pytest session that runs conformance cases: what it selects, and what it does with expectations."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from onnx_conformance.cases.case import Ref
+from onnx_conformance.cases.catalogue import Selection, families
+from onnx_conformance.errors import InputError
+from onnx_conformance.execution import collapsing
+from onnx_conformance.execution.bench import close_workers
+from onnx_conformance.execution.expectations import ExpectationsFile
+from onnx_conformance.pytest_plugin import DEFAULT_EXPECTATIONS
+from onnx_conformance.pytest_plugin.items import Cases, Contestant, Root
+from onnx_conformance.results.rows import Status
+from onnx_conformance.workers.runners import Runner, resolve_all
+
+
+class Conformance:
+    def __init__(self, config: pytest.Config, suites: Path | None) -> None:
+        self.config = config
+        option = config.option
+        if not option.onnx_timeout > 0:
+            raise InputError(
+                f"--onnx-timeout must be a positive number of seconds, not {option.onnx_timeout}."
+            )
+        folder = Path(option.onnx_cases) if option.onnx_cases else None
+        self.selection = Selection.of(option.onnx_select, option.onnx_profile, folder)
+        self.refs = self._claim_arguments(self.selection.refs(), suites)
+        self.is_updating: bool = option.onnx_update_expectations
+        self.files: dict[Path, ExpectationsFile] = {}
+        self.contestants = []
+        for runner in resolve_all(option.onnx_runner, option.onnx_backend, config.getini("pythonpath")):
+            file = self._expectations(runner, is_own_suite=suites is not None)
+            self.contestants.append(Contestant(runner, file, option.onnx_timeout, self.is_updating))
+        self.seen: defaultdict[str, dict[str, Status | None]] = defaultdict(dict)
+        self.written: list[str] = []
+
+    def _claim_arguments(self, refs: list[Ref], suites: Path | None) -> list[Ref]:
+        """Keep pytest from collecting what the user did not ask for, and from importing suites as tests."""
+        config = self.config
+        if config.args_source is not pytest.Config.ArgsSource.ARGS:
+            # Options from an ini file add our cases to the project's tests. Typed alone, they ask for ours alone.
+            if any(argument.startswith("--onnx-") for argument in config.invocation_params.args) or suites:
+                config.args = []
+            return refs
+        paths = {argument: Path(argument).resolve() for argument in config.args}
+        ours = {argument: path for argument, path in paths.items() if suites and path.is_relative_to(suites)}
+        if not ours or suites is None:
+            return refs
+        config.args = [argument for argument in config.args if argument not in ours]
+        named = [path.relative_to(suites) for path in ours.values()]
+        installed = families()[0].source.parents[1]
+        wanted = {
+            (op.suite, op.operator)
+            for op in families()
+            if any(op.source.is_relative_to(installed / path) for path in named)
+        }
+        return [ref for ref in refs if tuple(ref.id.split("/")[:2]) in wanted]
+
+    def _expectations(self, runner: Runner, *, is_own_suite: bool) -> ExpectationsFile | None:
+        named = self.config.option.onnx_expectations
+        own = runner.adapter.with_name("expectations.toml")
+        default = own if is_own_suite and runner.is_built_in else self.config.rootpath / DEFAULT_EXPECTATIONS
+        path = Path(named).absolute() if named else default
+        if path not in self.files:
+            if self.is_updating and not path.exists():
+                self.files[path] = ExpectationsFile.new(path)
+            elif named or path.exists():
+                self.files[path] = ExpectationsFile.read(path)
+        return self.files.get(path)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Session):
+            arguments = {"refs": self.refs, "contestants": self.contestants, "selection": self.selection}
+            report.result.append(Root.from_parent(collector, name=Root.NAME, nodeid=Root.NAME, **arguments))
+        return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if self.is_updating and isinstance(item, Cases) and call.when == "call":
+            # An attribute of the report is what reaches the controller under xdist.
+            vars(report)["onnx_outcomes"] = [item.contestant.runner.name, item.outcomes]
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        runner, outcomes = getattr(report, "onnx_outcomes", ("", {}))
+        for case, status in outcomes.items():
+            self.seen[runner][case] = Status(status) if status else None
+
+    def pytest_sessionfinish(self) -> None:
+        close_workers()
+        if hasattr(self.config, "workerinput"):
+            return
+        for contestant in self.contestants:
+            name, file = contestant.runner.name, contestant.file
+            if file and self.seen[name]:
+                count = collapsing.update(file, name, self.seen[name], self.selection)
+                file.save()
+                self.written.append(
+                    f"{file.path} has {count} {'entry' if count == 1 else 'entries'} for {name}."
+                )
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        failed = terminalreporter.stats.get("failed", [])
+        if not self.files and any(report.nodeid.startswith(Root.NAME) for report in failed):
+            terminalreporter.line(
+                "To accept these ONNX failures as known, run again with --onnx-update-expectations."
+            )
+        for line in self.written:
+            terminalreporter.line(line)
