@@ -46,7 +46,7 @@ def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
 def summary_text(results: Results) -> str:
     header, *lines = _figures(summarize(results))
     console = Console(file=(text := StringIO()), width=10_000, color_system=None)
-    across = max(1, (get_terminal_size().columns - 18) // 28)
+    across = max(1, (get_terminal_size((200, 0)).columns - 18) // 21)
     for start in range(1, len(header), across):
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
         table.add_column()

@@ -82,7 +82,9 @@ def suite_scores(table: pd.DataFrame) -> pd.DataFrame:
     passed = (rows["status"] == Status.PASS.value).groupby(
         [rows[key] for key in ("runner", "suite", "operator", "scenario")]
     )
-    return passed.all().groupby(["runner", "suite"]).agg(passed="sum", tested="size")
+    return (
+        passed.all().groupby(["runner", "suite"]).agg(["sum", "size"]).set_axis(["passed", "tested"], axis=1)
+    )
 
 
 def unwitnessed(table: pd.DataFrame) -> pd.DataFrame:

@@ -58,7 +58,7 @@ def update(
 def _with_comments_as_reasons(file: ExpectationsFile, runner: str) -> Iterator[Entry]:
     """A comment on an entry's line would be lost with the line, so it passes to the entries that replace it."""
     for entry in file.runners.get(runner, []):
-        trivia = getattr(file.document[runner][entry.query], "trivia", None)  # type: ignore[index]
+        trivia = getattr(file.document[runner][entry.query], "trivia", None)
         comment = trivia.comment.lstrip("# ") if trivia else ""
         yield replace(entry, reason=" ".join(filter(None, [entry.reason, comment])))
 

@@ -60,12 +60,13 @@ class Expectations:
             return None
         if entry is None:
             advice = (
-                f"A new failure. Fix it, or record it in {self.source} with {_ADVICE}." if self.source else ""
+                f"A new failure. Fix it, or add it to {self.source} with {_ADVICE}." if self.source else ""
             )
-        elif status is Status.PASS:
-            advice = f"An unexpected pass: {self.source} says {entry.query!r} is {entry.words}. Remove or narrow that entry, or run {_ADVICE}."
         else:
-            advice = f"A changed failure: {self.source} says {entry.query!r} is {entry.words}. Fix it, or run {_ADVICE}."
+            kind = "An unexpected pass" if status is Status.PASS else "A changed failure"
+            advice = (
+                f"{kind}: {self.source} says {entry.query!r} is {entry.words}. Edit it, or run {_ADVICE}."
+            )
         details = "" if row.case.startswith("cases/") else f"details: onnx-conformance explain {row.case}"
         return "\n  ".join(filter(None, [row.describe(runner), details, advice]))
 

@@ -68,9 +68,11 @@ def settle(result: Bounded, dtype: DType) -> Expected:
         return Expected(truth, result.rule, accepts=result.accepts)
     if is_float(dtype):
         real = truth.astype(np.float64)
-        bounds = (real, error) if error.any() else (None, None)
+        value = round_to(real, dtype)
+        if not error.any():
+            return Expected(value, result.rule, signed_zero=result.signed_zero)
         tiny = smallest_normal(current().rule_type)
-        return Expected(round_to(real, dtype), result.rule, *bounds, result.signed_zero, tiny)
+        return Expected(value, result.rule, real, error, result.signed_zero, tiny)
     if is_integer(dtype):
         return _settle_integers(truth, error, result.rule, dtype)
     value = truth.astype(dtype)

@@ -137,8 +137,7 @@ class JournalWriter:
 
     def complete(self) -> None:
         self.close()
-        with self._open.open("rb") as plain, self._draft.open("wb") as draft:
-            with gzip.GzipFile("", "wb", 6, draft, mtime=0) as packed:
-                copyfileobj(plain, packed)
+        with self._open.open("rb") as plain, gzip.open(self._draft, "wb", 6) as packed:
+            copyfileobj(plain, packed)
         self._draft.replace(self._complete)
         self._open.unlink()

@@ -66,7 +66,8 @@ class Schema:
 
     @cached_property
     def attribute_types(self) -> dict[str, int]:
-        return {name: attribute.type.value for name, attribute in self.raw.attributes.items()}
+        attributes: dict[str, Any] = self.raw.attributes
+        return {name: attribute.type.value for name, attribute in attributes.items()}
 
     def input(self, index: int) -> tuple[str, str]:
         """The formal that an actual input binds; extra ones go to the variadic last."""
