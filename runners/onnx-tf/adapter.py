@@ -10,6 +10,12 @@ import tensorflow as tf
 from onnx_tf.backend import prepare as convert
 
 REFUSALS = ("BackendIsNotSupposedToImplementIt", "is not supported in Tensorflow", "is not implemented")
+TENSORFLOW_REFUSALS = (
+    "not in list of allowed values",
+    "is not supported yet",
+    "No OpKernel was registered",
+    "Unsupported numpy type",
+)
 
 
 def versions() -> dict[str, str]:
@@ -26,4 +32,6 @@ def declines(error: Exception) -> bool:
     if isinstance(error, (onnx.checker.ValidationError, unittest.SkipTest, NotImplementedError)):
         return True
     cause = str(error).strip().rpartition("\n")[2]
-    return any(words in cause for words in REFUSALS)
+    return any(words in cause for words in REFUSALS) or any(
+        words in str(error) for words in TENSORFLOW_REFUSALS
+    )

@@ -18,7 +18,7 @@ from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import Entrant, enter, run_batch
 from onnx_conformance.execution.expectations import Expectations, ExpectationsFile, outcome
-from onnx_conformance.results.rows import FAILURES, Status
+from onnx_conformance.results.rows import FAILURES, Row, Status
 from onnx_conformance.workers.runners import Runner
 
 _SHOWN = 5
@@ -55,20 +55,19 @@ class Root(pytest.Collector):
         for name, group in groupby(self.refs, lambda ref: "/".join(ref.id.split("/")[:segments])):
             refs = list(group)
             for contestant in self.contestants:
-                yield Cases.from_parent(
-                    self, name=f"{name}[{contestant.runner.name}]", contestant=contestant, refs=refs
-                )
+                yield Cases.from_parent(self, name=name, contestant=contestant, refs=refs)
         for contestant in self.contestants:
             if contestant.expectations.entries and not contestant.is_updating:
-                name = f"expectations[{contestant.runner.name}]"
                 yield StaleEntries.from_parent(
-                    self, name=name, contestant=contestant, selection=self.selection
+                    self, name="expectations", contestant=contestant, selection=self.selection
                 )
 
 
 class _Item(pytest.Item):
-    def __init__(self, *, contestant: Contestant, **node: Any) -> None:
-        super().__init__(**node)
+    def __init__(self, *, name: str, contestant: Contestant, **node: Any) -> None:
+        name = f"{name}[{contestant.runner.name}]"
+        # An id that pytest derives from a name with brackets is not equal to the one that --lf reads back.
+        super().__init__(name=name, nodeid=f"{Root.NAME}::{name}", **node)
         self.contestant = contestant
 
     def reportinfo(self) -> tuple[Path, int, str]:
@@ -102,14 +101,7 @@ class Cases(_Item):
         rows = [row for _, row in run_batch(tasks, [contestant.entrant], contestant.timeout)]
         self.outcomes = {row.case: str(outcome(row) or "") for row in rows}
         if not contestant.is_updating:
-            label = contestant.entrant.label
-            if complaints := list(
-                filter(None, (contestant.expectations.complaint(row, label) for row in rows))
-            ):
-                more = [f"And {len(complaints) - _SHOWN} more of this test's {len(rows)} cases."]
-                pytest.fail(
-                    "\n\n".join(complaints[:_SHOWN] + more * (len(complaints) > _SHOWN)), pytrace=False
-                )
+            self._complain(rows)
         faults = [row for row in rows if row.status is Status.HARNESS_ERROR]
         if not any(self.outcomes.values()):
             pytest.skip(f"{rows[0].status}: {rows[0].message}")
@@ -117,6 +109,17 @@ class Cases(_Item):
             warnings.warn(pytest.PytestWarning(faults[0].describe(contestant.entrant.label)), stacklevel=1)
         if known := Counter(status for status in self.outcomes.values() if status in FAILURES):
             pytest.xfail(", ".join(f"{count} {status}" for status, count in known.items()))
+
+    def _complain(self, rows: list[Row]) -> None:
+        expectations, label = self.contestant.expectations, self.contestant.entrant.label
+        unexpected = [(row, words) for row in rows if (words := expectations.complaint(row, label))]
+        distinct: dict[tuple[Status, str], str] = {}
+        for row, words in unexpected:
+            distinct.setdefault((row.status, row.message), words)
+        if shown := list(distinct.values())[:_SHOWN]:
+            more = len(unexpected) - len(shown)
+            shown += [f"And {more} more of this test's {len(rows)} cases."] * (more > 0)
+            pytest.fail("\n\n".join(shown), pytrace=False)
 
 
 class StaleEntries(_Item):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import pkgutil
 import sys
 import unittest
@@ -18,7 +19,12 @@ _name = ""
 def prepare(module: str, paths: list[str]) -> None:
     global _backend, _name
     sys.path[:0] = paths
-    _backend, _name = pkgutil.resolve_name(module), module
+    _name = module
+    try:
+        _backend = pkgutil.resolve_name(module)
+    except AttributeError:
+        importlib.import_module(module)  # Its own error says why it is not there.
+        raise
     if not hasattr(_backend, "prepare"):
         # Many modules define their Backend class and do not repeat its methods as functions.
         own = [v for v in vars(_backend).values() if isinstance(v, type) and v.__module__.startswith(module)]

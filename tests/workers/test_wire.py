@@ -1,0 +1,27 @@
+import io
+
+import numpy as np
+import pytest
+
+from onnx_conformance.spec.types import DTYPES
+from onnx_conformance.workers import wire
+
+
+def round_trip(value):
+    buffers = []
+    header, data = wire.unpack(io.BytesIO(wire.pack({"value": wire.encode(value, buffers)}, buffers)).read)
+    return wire.decode(header["value"], data)
+
+
+@pytest.mark.parametrize("shape", [(), (0, 2), (3, 1)])
+@pytest.mark.parametrize("name", sorted(DTYPES.keys() - {"string"}))
+def test_every_type_crosses_bit_for_bit(name, shape):
+    tensor = np.ones(shape).astype(DTYPES[name])
+    back = round_trip(tensor)
+    assert (back.dtype, back.shape, back.tobytes()) == (tensor.dtype, shape, tensor.tobytes())
+    assert back.flags.writeable
+
+
+def test_strings_sequences_optionals_and_maps_cross():
+    strings, nothing, mapping = round_trip([np.array([["é", ""]]), None, {1: np.float32(0.5)}])
+    assert (strings.dtype, strings.tolist(), nothing, mapping) == (object, [["é", ""]], None, {1: 0.5})
