@@ -83,7 +83,7 @@ def reduction(name: str, terms: Terms = mostly_positive, many: Terms = bits) -> 
         since=axes_input,
         types={"float32", "int32"},
     )
-    def empty_axes(draw: Draw, along: list[int] | None, **attributes: int) -> Call:
+    def empty_axes(draw: Draw, along: list[int] | None, **attributes: Any) -> Call:
         """With no axes, `noop_with_empty_axes` skips the reduction but not the steps before and after it."""
         return reduce(draw, terms(draw, (3, 4)), along, **attributes)
 
@@ -108,7 +108,7 @@ def reduction(name: str, terms: Terms = mostly_positive, many: Terms = bits) -> 
     def nonfinite(draw: Draw, value: str) -> Call:
         """Infinities and NaN go through the formula, and do not touch other rows."""
         odd = float(value)
-        rows = [[2, odd, 3], [odd, 2, 3], [2, 3, -odd], [odd] * 3, [-odd] * 3, [2, 3, 4]]
+        rows = [[2, odd, 3], [odd, 2, 3], [2, 3, -odd], [odd] * 3, [-odd] * 3, [2.0, 3.0, 4.0]]
         return reduce(draw, draw.array(rows), [1])
 
     return op
