@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import product
-from math import prod
+from math import ceil, prod
 
 import numpy as np
 
@@ -28,12 +28,13 @@ def cubic(distance: Array, a: float = -0.75) -> Array:
     )
 
 
-def neighbours(position: Array, kernel: Callable[[Array], Array] = triangle, radius: int = 1) -> Taps:
-    """The indices may lie outside the axis."""
-    floor = np.floor(np.clip(np.nan_to_num(position), -(2.0**52), 2.0**52))
-    return [
-        ((floor + i).astype(np.int64), kernel(floor + i - position)) for i in range(1 - radius, radius + 1)
-    ]
+def neighbours(
+    position: Array, kernel: Callable[[Array], Array] = triangle, radius: int = 1, stretch: float = 1
+) -> Taps:
+    """Under a kernel that is zero beyond `radius`, until stretched. The indices may lie outside the axis."""
+    floor, reach = np.floor(np.nan_to_num(position).clip(-(2.0**52), 2.0**52)), ceil(radius * stretch)
+    indices = [floor + i for i in range(1 - reach, reach + 1)]
+    return [(i.astype(np.int64), kernel((i - position) / stretch)) for i in indices]
 
 
 def zero_outside(taps: Taps, length: int) -> Taps:
@@ -54,7 +55,7 @@ def corners(image: Array, axes: Sequence[Taps]) -> list[Array]:
     terms = []
     for corner in product(*axes):
         indices, weights = zip(*corner, strict=True)
-        terms.append(weighted(image[..., *indices], prod(weights)))
+        terms.append(weighted(image[..., *indices], np.asarray(prod(weights))))
     return terms
 
 
