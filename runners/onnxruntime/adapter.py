@@ -35,6 +35,7 @@ REFUSALS = (
     "is not a registered function/op",
     "No Op registered for",
     "is deprecated in domain_version",
+    "fallback to CPU EP has been explicitly disabled",
 )
 
 
@@ -46,12 +47,22 @@ def versions() -> dict[str, str]:
     return {"onnxruntime": ort.__version__}
 
 
-def load(model: bytes, optimize: bool = True) -> Callable[[dict[str, Any]], list[Any]]:
+def configure_adapter(provider: str, **_: Any) -> None:
+    available = ort.get_available_providers()
+    if provider not in available:
+        raise LookupError(f"this build of onnxruntime has no {provider}, only {', '.join(available)}")
+
+
+def load(model: bytes, optimize: bool, provider: str) -> Callable[[dict[str, Any]], list[Any]]:
     options = ort.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     if not optimize:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = ort.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=0)
+    if provider != "CPUExecutionProvider":
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    session = ort.InferenceSession(model, options, [provider], enable_fallback=0)
+    if session.get_providers()[0] != provider:
+        raise ImportError(f"{provider} is in this build of onnxruntime, but could not be loaded")
     types = {output.name: output.type for output in session.get_outputs()}
     raw = [name for name, kind in types.items() if any(raw_type in kind for raw_type in BY_NAME)]
     plain = [name for name in types if name not in raw]

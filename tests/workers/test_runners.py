@@ -10,7 +10,7 @@ def test_the_default_runners_are_onnxruntime_and_reference():
 
 def test_a_variant_and_a_release_are_part_of_the_name():
     runner = resolve("onnxruntime:unoptimized==1.23.2")
-    assert (runner.name, runner.options) == ("onnxruntime:unoptimized==1.23.2", {"optimize": False})
+    assert (runner.name, runner.options["optimize"]) == ("onnxruntime:unoptimized==1.23.2", False)
     assert "onnxruntime==1.23.2" in runner.requirements
 
 

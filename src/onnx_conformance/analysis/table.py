@@ -77,6 +77,9 @@ def load(runs: Sequence[Path]) -> Results:
         own.update((row.case, row) for row in journal_rows)
         own.update({case: Row(case, Status.NOT_RUN) for case in header.cases if case not in own})
 
+    rows = {
+        name: {case: row for case, row in own.items() if not row.inapplicable} for name, own in rows.items()
+    }
     parts = {case: _parts(case) for case in set().union(*rows.values())}
     records = [
         (

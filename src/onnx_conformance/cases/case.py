@@ -30,6 +30,8 @@ class Case:
     """The type that each type parameter of the operator has."""
     may_refuse: bool = False
     """A refusal conforms too, so the case stays outside the score."""
+    is_rejected: bool = False
+    """The checker rejects the model, which is the point of the case."""
 
     @property
     def unspecified(self) -> tuple[str, ...]:

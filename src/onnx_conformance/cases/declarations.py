@@ -19,7 +19,7 @@ from onnx_conformance.cases.case import PROFILES, Case
 from onnx_conformance.cases.draw import Draw
 from onnx_conformance.cases.grids import Grid, Point, grid, usual_first
 from onnx_conformance.cases.models import build_case
-from onnx_conformance.spec.schemas import Schema, history
+from onnx_conformance.spec.schemas import Cell, Schema, history
 from onnx_conformance.spec.types import DTYPES, element_of
 
 FLOATS = frozenset(name for name in DTYPES if "float" in name)
@@ -92,6 +92,7 @@ class Op:
         self.suite = suite
         self.vary = vary
         self.scenarios: list[Scenario] = []
+        self.gaps: list[tuple[Callable[[Cell], bool], str]] = []
         DECLARED.append(self)
 
     def cases(
@@ -117,6 +118,10 @@ class Op:
             return function
 
         return register
+
+    def cannot_reach(self, cells: Callable[[Cell], bool], reason: str) -> None:
+        """Say why the cells that pass a test have no case, for `coverage` to print."""
+        self.gaps.append((cells, reason))
 
     def refs(self, profile: str) -> Iterator[GeneratedRef]:
         level = PROFILES.index(profile)

@@ -40,6 +40,7 @@ def build_case(case_id: str, requirement: str, schema: Schema, call: Call) -> Ca
         digest=digest.hexdigest()[:16],
         types=_bindings(schema, node, inputs, model),
         may_refuse=schema.deprecated,
+        is_rejected=bool(call.rejected or schema.deprecated),
     )
 
 

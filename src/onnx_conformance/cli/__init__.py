@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from onnx_conformance.cli import cases, results, run
+from onnx_conformance.cli import cases, results, run, runners
 from onnx_conformance.errors import InputError
 
 
@@ -36,5 +36,14 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The parallelism is in the jobs.
 
 
-for command in (run.run, cases.list_, cases.explain, cases.export, results.report, results.site):
+for command in (
+    run.run,
+    cases.list_,
+    cases.explain,
+    cases.export,
+    cases.coverage,
+    results.report,
+    results.site,
+    runners.runners,
+):
     main.add_command(command)

@@ -57,3 +57,16 @@ def export(queries: tuple[str, ...], profile: str | None, out: Path, overwrite: 
             export_case(ref.build(), out)
             update(done, len(refs))
     click.echo(f"Wrote {len(refs):,} test folders to {out}")
+
+
+@click.command()
+def coverage() -> None:
+    """Show how much of the specification the suite covers, and each gap with its reason."""
+    from onnx_conformance.cases.coverage import Coverage, core_refs
+
+    found, refs = Coverage(), core_refs()
+    with options.progress_bar("Building") as update:
+        for done, ref in enumerate(refs, 1):
+            found.add(ref.schema, ref.build())
+            update(done, len(refs))
+    click.echo("\n".join(found.lines()))

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import click
 
+TIMEOUT = 60.0
+
 queries = click.argument("queries", nargs=-1, metavar="[QUERY]...")
 profile = click.option(
     "--profile",
@@ -14,6 +16,9 @@ profile = click.option(
     help="How many cases. The default is smoke without a query, and full with one.",
 )
 runs = click.argument("runs", nargs=-1, required=True, metavar="RUN...", type=click.Path(path_type=Path))
+python = click.option(
+    "--python", metavar="PATH", help="Run on this interpreter, such as one that has a development build."
+)
 folder = click.Path(file_okay=False, path_type=Path)
 
 

@@ -40,6 +40,7 @@ def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
 @click.option(
     "--backend", "backends", multiple=True, metavar="MODULE", help="A module that implements onnx.backend."
 )
+@options.python
 @click.option(
     "--out", type=options.folder, metavar="DIR", help=f"Where the results go. The default is {DEFAULT_OUT}."
 )
@@ -53,7 +54,12 @@ def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
     "--jobs", type=click.IntRange(1, 256), metavar="N", help="Cases at a time. The default suits the machine."
 )
 @click.option(
-    "--timeout", default=60.0, callback=_seconds, metavar="SECONDS", show_default=True, help="For each case."
+    "--timeout",
+    default=options.TIMEOUT,
+    callback=_seconds,
+    metavar="SECONDS",
+    show_default=True,
+    help="For each case.",
 )
 @click.option("--resume", is_flag=True, help="Finish an interrupted run.")
 @click.option("--overwrite", is_flag=True, help="Replace these runners' earlier results in DIR.")
@@ -70,6 +76,7 @@ def run(
     profile: str | None,
     runners: tuple[str, ...],
     backends: tuple[str, ...],
+    python: str | None,
     out: Path | None,
     cases: Path | None,
     jobs: int | None,
@@ -95,7 +102,9 @@ def run(
     by_default = Earlier.REFUSE if out else Earlier.SET_ASIDE
     earlier = Earlier.RESUME if resume else Earlier.REPLACE if overwrite else by_default
     selection = Selection.of(queries, profile, cases)
-    plan = Plan(selection, resolve_all(runners, backends), out or DEFAULT_OUT, earlier, shard, jobs, timeout)
+    plan = Plan(
+        selection, resolve_all(runners, backends, python), out or DEFAULT_OUT, earlier, shard, jobs, timeout
+    )
     known = ExpectationsFile.read(expectations) if expectations else None
     try:
         with options.progress_bar("Running") as update:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from onnx import parser
 
-from onnx_conformance.cases.case import Ref
+from onnx_conformance.cases.case import Case, Ref
 from onnx_conformance.errors import InputError, StartError
+from onnx_conformance.execution import transformers
 from onnx_conformance.execution.judge import judge, tidy
 from onnx_conformance.results.rows import Row, Status
-from onnx_conformance.workers.environments import interpreter
+from onnx_conformance.workers.environments import Launch, prepare
 from onnx_conformance.workers.runners import Runner
 from onnx_conformance.workers.worker import START_SECONDS, Worker
 
@@ -30,7 +30,7 @@ class Entrant:
     """A runner whose environment is ready, or the reason why it is not."""
 
     runner: Runner
-    python: Path
+    launch: Launch | None
     versions: dict[str, str]
     problem: str = ""
 
@@ -44,7 +44,7 @@ def enter(runners: Sequence[Runner], timeout: float) -> list[Entrant]:
     problems = {}
     for runner in runners:
         try:
-            _worker(runner, interpreter(runner)).launch()
+            _worker(runner, prepare(runner)).start()
         except StartError as error:
             problems[runner.name] = str(error)
     entrants = []
@@ -53,13 +53,13 @@ def enter(runners: Sequence[Runner], timeout: float) -> list[Entrant]:
             worker = _WORKERS[runner.name]
             try:
                 _try_canary(worker, timeout)
-                entrants.append(Entrant(runner, worker.python, worker.versions))
+                entrants.append(Entrant(runner, worker.launch, worker.versions))
                 continue
             except StartError as error:
                 worker.close()
                 problems[runner.name] = str(error)
         entrants.append(
-            Entrant(runner, Path(), {}, tidy(f"{runner.name} did not start: {problems[runner.name]}"))
+            Entrant(runner, None, {}, tidy(f"{runner.name} did not start: {problems[runner.name]}"))
         )
     return entrants
 
@@ -70,22 +70,32 @@ def _try_canary(worker: Worker, timeout: float) -> None:
     is_known_good = worker.runner.is_built_in
     reply = worker.run(model, [feeds], START_SECONDS if is_known_good else timeout)
     # Our own runners are known to add two vectors. Someone else's may fail at it on its own account.
-    if reply.blames_environment or (is_known_good and reply.outcome not in ("outputs", "unsupported")):
+    if reply.blames_environment or (is_known_good and reply.outcome in ("error", "crash", "timeout")):
         raise StartError(f"it cannot add two vectors: {reply.message}")
 
 
-def _worker(runner: Runner, python: Path) -> Worker:
+def _worker(runner: Runner, launch: Launch | None) -> Worker:
+    assert launch is not None
     worker = _WORKERS.get(runner.name)
-    if worker is None or (worker.runner, worker.python) != (runner, python):
+    if worker is None or (worker.runner, worker.launch) != (runner, launch):
         if worker is not None:
             worker.close()
-        worker = _WORKERS[runner.name] = Worker(runner, python)
+        worker = _WORKERS[runner.name] = Worker(runner, launch)
     return worker
 
 
 def close_workers() -> None:
     while _WORKERS:
         _WORKERS.popitem()[1].close()
+
+
+def _attempt(worker: Worker, case: Case, timeout: float) -> Row:
+    if worker.runner.role != "transformer":
+        return judge(case, worker.run(case.model_bytes, case.feeds, timeout))
+    judged = transformers.narrowed(case) if worker.runner.settings.narrows_to_float16 else case
+    if judged is None or case.is_rejected:
+        return Row(case.id, Status.NOT_RUN, inapplicable=True)
+    return transformers.judge_transformed(judged, worker.run(case.model_bytes, [], timeout))
 
 
 Task = tuple[Ref, tuple[int, ...]]
@@ -105,9 +115,9 @@ def run_batch(tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float
             rows += [(index, fault) for index in owing]
             continue
         for index in owing:
-            worker = _worker(entrants[index].runner, entrants[index].python)
+            worker = _worker(entrants[index].runner, entrants[index].launch)
             try:
-                row = judge(case, worker.run(case.model_bytes, case.feeds, timeout))
+                row = _attempt(worker, case, timeout)
             except StartError as error:
                 row = Row(ref.id, Status.HARNESS_ERROR, tidy(f"The worker did not start again: {error}"))
             except Exception as error:

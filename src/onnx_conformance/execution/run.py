@@ -153,9 +153,11 @@ def _header(plan: Plan, entrant: Entrant, refs: Sequence[Ref]) -> Header:
         machine={"system": platform.system(), "architecture": platform.machine(), "features": features},
         runner=entrant.runner.name,
         role=entrant.runner.role,
-        ranked=entrant.runner.ranked,
+        ranked=entrant.runner.settings.ranked,
         versions=entrant.versions,
-        options={name: value for name, value in entrant.runner.options.items() if name != "paths"},
+        options={
+            name: value for name, value in entrant.runner.options.items() if name not in ("paths", "command")
+        },
         problem=entrant.problem,
         profile="folders" if plan.selection.folder else plan.selection.profile,
         queries=list(plan.selection.queries),

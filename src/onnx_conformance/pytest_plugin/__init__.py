@@ -32,6 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         choices=["smoke", "core", "full"],
         help="smoke by default, or full with --onnx-select",
     )
+    add("--onnx-python", metavar="PATH", help="the interpreter that has the backend installed")
     add("--onnx-cases", metavar="DIR", help="ONNX test folders to run in place of the suites")
     add(
         "--onnx-timeout",

@@ -104,7 +104,7 @@ class Cases(_Item):
             self._complain(rows)
         faults = [row for row in rows if row.status is Status.HARNESS_ERROR]
         if not any(self.outcomes.values()):
-            pytest.skip(f"{rows[0].status}: {rows[0].message}")
+            pytest.skip("does not apply" if rows[0].inapplicable else f"{rows[0].status}: {rows[0].message}")
         if faults:
             warnings.warn(pytest.PytestWarning(faults[0].describe(contestant.entrant.label)), stacklevel=1)
         if known := Counter(status for status in self.outcomes.values() if status in FAILURES):

@@ -34,7 +34,8 @@ class Conformance:
         self.is_updating: bool = option.onnx_update_expectations
         self.files: dict[Path, ExpectationsFile] = {}
         self.contestants = []
-        for runner in resolve_all(option.onnx_runner, option.onnx_backend, config.getini("pythonpath")):
+        paths = config.getini("pythonpath")
+        for runner in resolve_all(option.onnx_runner, option.onnx_backend, option.onnx_python, paths):
             file = self._expectations(runner, is_own_suite=suites is not None)
             self.contestants.append(Contestant(runner, file, option.onnx_timeout, self.is_updating))
         self.seen: defaultdict[str, dict[str, Status | None]] = defaultdict(dict)
@@ -64,7 +65,7 @@ class Conformance:
 
     def _expectations(self, runner: Runner, *, is_own_suite: bool) -> ExpectationsFile | None:
         named = self.config.option.onnx_expectations
-        own = runner.adapter.with_name("expectations.toml")
+        own = runner.folder / "expectations.toml"
         default = own if is_own_suite and runner.is_built_in else self.config.rootpath / DEFAULT_EXPECTATIONS
         path = Path(named).absolute() if named else default
         if path not in self.files:

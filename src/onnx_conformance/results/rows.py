@@ -46,6 +46,8 @@ class Row:
     digest: str = ""
     types: dict[str, str] = field(default_factory=dict)
     may_refuse: bool = False
+    inapplicable: bool = False
+    """The case turned out not to concern this runner. The journal notes that, and no table has the row."""
 
     def describe(self, runner: str) -> str:
         """The result as a failure report shows it."""

@@ -16,7 +16,7 @@ _backend: Any = None
 _name = ""
 
 
-def prepare(module: str, paths: list[str]) -> None:
+def configure_adapter(module: str, paths: list[str]) -> None:
     global _backend, _name
     sys.path[:0] = paths
     _name = module

@@ -29,13 +29,13 @@ def _words(error: BaseException) -> str:
         return type(error).__name__
 
 
-def _start(path: Path, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+def _start(path: Path, role: str, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     adapter = _import("onnx_conformance_adapter", path)
-    for name in ("versions", "load"):
+    for name in ("versions", "transform" if role == "transformer" else "load"):
         if not callable(getattr(adapter, name, None)):
             raise AttributeError(f"{path.name} defines no function {name}()")
-    if hasattr(adapter, "prepare"):
-        adapter.prepare(**options)
+    if hasattr(adapter, "configure_adapter"):
+        adapter.configure_adapter(**options)
     return adapter, {"versions": {str(name): str(version) for name, version in adapter.versions().items()}}
 
 
@@ -55,22 +55,41 @@ def _classify(adapter: Any, error: Exception) -> dict[str, Any]:
     return {"outcome": outcome, "message": _words(error), "environment": isinstance(error, ImportError)}
 
 
-def _answer(
+def _run(
     wire: Any, adapter: Any, options: dict[str, Any], request: dict[str, Any], data: list[bytes]
 ) -> bytes:
     buffers: list[bytes] = []
     outputs, changed = [], []
+    run = adapter.load(data[0], **options)
+    for forms in request["feeds"]:
+        feeds = {name: wire.decode(form, data) for name, form in forms.items()}
+        sent = {
+            name: (feeds[name], data[form["buffer"]])
+            for name, form in forms.items()
+            if "buffer" in (form or ())
+        }
+        outputs.append(wire.encode(run(feeds), buffers))
+        changed += [name for name, (tensor, original) in sent.items() if tensor.tobytes() != original]
+    return wire.pack({"outcome": "outputs", "outputs": outputs, "changed": changed}, buffers)
+
+
+def _transform(
+    wire: Any, adapter: Any, options: dict[str, Any], _: dict[str, Any], data: list[bytes]
+) -> bytes:
+    model = adapter.transform(data[0], **options)
+    if model is None:
+        return wire.pack({"outcome": "inapplicable"}, [])
+    if not isinstance(model, bytes):
+        raise TypeError(f"transform() must return the model as bytes, not a {type(model).__name__}")
+    return wire.pack({"outcome": "model"}, [model])
+
+
+def _answer(
+    wire: Any, adapter: Any, hello: dict[str, Any], request: dict[str, Any], data: list[bytes]
+) -> bytes:
     try:
-        run = adapter.load(data[0], **options)
-        for forms in request["feeds"]:
-            feeds = {name: wire.decode(form, data) for name, form in forms.items()}
-            tensors = [
-                (name, feeds[name], form["buffer"])
-                for name, form in forms.items()
-                if "buffer" in (form or ())
-            ]
-            outputs.append(wire.encode(run(feeds), buffers))
-            changed += [name for name, tensor, index in tensors if tensor.tobytes() != data[index]]
+        serve = _transform if hello["role"] == "transformer" else _run
+        return serve(wire, adapter, hello["options"], request, data)
     except wire.UnrepresentableError as error:
         return wire.pack({"outcome": "unrepresentable", "message": str(error)}, [])
     except Exception as error:
@@ -79,7 +98,6 @@ def _answer(
         raise
     except BaseException as error:  # A panic in a Rust extension is no Exception.
         return wire.pack({"outcome": "error", "message": _words(error)}, [])
-    return wire.pack({"outcome": "outputs", "outputs": outputs, "changed": changed}, buffers)
 
 
 def main() -> None:
@@ -91,7 +109,10 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     here = Path(__file__).parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here.resolve()]
-    wire = _import("onnx_conformance_wire", here / "wire.py")
+    try:
+        wire = _import("onnx_conformance_wire", here / "wire.py")
+    except ImportError as error:
+        sys.exit(f"{sys.executable} cannot import numpy: {error}")
     if path.parent != here:
         sys.path.insert(0, str(path.parent))
 
@@ -105,15 +126,15 @@ def main() -> None:
         replies.write(frame)
         replies.flush()
 
-    options = wire.unpack(read)[0]["options"]
+    hello = wire.unpack(read)[0]
     try:
-        adapter, hello = _start(path, options)
+        adapter, versions = _start(path, hello["role"], hello["options"])
     except Exception as error:
         reply(wire.pack({"problem": _words(error)}, []))
         return
-    reply(wire.pack(hello, []))
+    reply(wire.pack(versions, []))
     while True:
-        reply(_answer(wire, adapter, options, *wire.unpack(read)))
+        reply(_answer(wire, adapter, hello, *wire.unpack(read)))
 
 
 if __name__ == "__main__":

@@ -1,104 +1,125 @@
-"""A runner's own Python environment, built once with uv and cached for each user."""
+"""The environment that a runner's worker lives in: built once, cached for each user, and safe to share."""
 
 from __future__ import annotations
 
-import ast
+import fcntl
 import hashlib
 import logging
 import os
 import shutil
-import subprocess
 import sys
-from importlib.util import find_spec
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock
 from platformdirs import user_cache_path
-from uv import find_uv_bin
 
 from onnx_conformance.errors import StartError
+from onnx_conformance.workers import installers
 from onnx_conformance.workers.runners import Runner
 
 _FINISHED = "finished"
-_PIP_TO_UV = {
-    "index-url": "UV_INDEX_URL",
-    "extra-index-url": "UV_EXTRA_INDEX_URL",
-    "find-links": "UV_FIND_LINKS",
-    "trusted-host": "UV_INSECURE_HOST",
-    "cert": "SSL_CERT_FILE",
-    "client-cert": "SSL_CLIENT_CERT",
-    "proxy": "ALL_PROXY",
-}
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_IN_USE: dict[Path, IO[bytes]] = {}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a runner's worker."""
+
+    command: tuple[str, ...]
+    variables: dict[str, str]
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("ONNX_CONFORMANCE_CACHE") or user_cache_path("onnx-conformance")).absolute()
+    root = os.environ.get("ONNX_CONFORMANCE_CACHE") or user_cache_path("onnx-conformance")
+    return Path(root).absolute() / "environments"
 
 
-def interpreter(runner: Runner) -> Path:
-    """The Python that the runner's adapter runs on. Its environment is built if need be."""
-    if runner.requirements is None:
-        return Path(sys.executable)
-    current = f"{sys.version_info.major}.{sys.version_info.minor}"
-    python = runner.python or current
-    # A requirement may be a path, which is relative to the runner's folder.
-    place = "" if runner.is_built_in else runner.adapter.parent
-    key = hashlib.sha256(repr((python, runner.locked, runner.requirements, str(place))).encode()).hexdigest()
-    folder = cache_folder() / "environments" / f"{runner.adapter.parent.name}-{key[:12]}"
-    executable = folder / "bin" / "python"
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            if not ((folder / _FINISHED).exists() and executable.exists()):
-                logging.getLogger(__name__).warning(
-                    "Building the environment of %s, once, in %s", runner.name, folder
-                )
-                shutil.rmtree(folder, ignore_errors=True)
-                _build(runner, folder, sys.executable if python == current else python)
-                (folder / _FINISHED).touch()
-    except OSError as error:
-        raise StartError(f"its environment could not be built: {error}") from error
-    return executable
+def environment_of(runner: Runner) -> Path | None:
+    """Where the runner's environment is or would be, if it has one."""
+    if runner.requirements is None or runner.own_python:
+        return None
+    # A requirement of someone else's runner may be a path, which is relative to its folder.
+    place = "" if runner.is_built_in else str(runner.folder)
+    python = runner.settings.python or installers.THIS_PYTHON
+    key = hashlib.sha256(repr((python, runner.is_locked, runner.requirements, place)).encode()).hexdigest()
+    return cache_folder() / f"{runner.folder.name}-{key[:12]}"
 
 
-def _build(runner: Runner, folder: Path, python: str) -> None:
-    # The engine and the worker exchange numpy arrays, whether or not the backend needs them.
-    requirements = [*(runner.requirements or ()), *([] if runner.locked else ["numpy"])]
-    install = ["pip", "install", "--python", str(folder), "--compile-bytecode", "--requirements", "-"]
-    variables = {**_pip_settings(), **os.environ}
-    for arguments in (
-        ["venv", "--no-project", "--python", python, str(folder)],
-        install + ["--no-deps"] * runner.locked,
-    ):
-        done = subprocess.run(
-            [find_uv_bin(), "--quiet", "--color", "never", *arguments],
-            input="\n".join(requirements),
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            cwd=runner.adapter.parent,
-            env=variables,
-            check=False,
+def is_installed(folder: Path) -> bool:
+    """An install that was interrupted has no mark, and one whose Python was removed has a dangling link."""
+    python = folder / "bin" / "python"
+    return (folder / _FINISHED).exists() and (python.exists() or not python.is_symlink())
+
+
+def missing_prerequisite(runner: Runner) -> str:
+    if runner.settings.needs_own_python and not runner.own_python:
+        return "it has no package to install. Build it, and name that build's interpreter with --python"
+    for need in runner.settings.needs:
+        if not any(map(shutil.which, need.split("|"))):
+            return f"it needs {need.replace('|', ' or ')}, which is not on PATH"
+    return ""
+
+
+def prepare(runner: Runner) -> Launch:
+    """Builds the environment if need be. Raises StartError."""
+    if missing := missing_prerequisite(runner):
+        raise StartError(missing)
+    variables = {**os.environ, **_ONE_THREAD}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # Without bytecode, imports take three times as long.
+    python = runner.own_python or Path(sys.executable)
+    if folder := environment_of(runner):
+        try:
+            _install(runner, folder)
+        except OSError as error:
+            raise StartError(f"its environment could not be built: {error}") from error
+        python = folder / "bin" / "python"
+        variables.pop("PYTHONPATH", None)
+        variables["NODE_PATH"] = str(folder / "node_modules")
+    if folder or runner.own_python:
+        variables["PATH"] = os.pathsep.join([str(python.parent), variables.get("PATH", os.defpath)])
+    variables |= {name: str(value) for name, value in runner.settings.environment.items()}
+    if runner.adapter is None:
+        return Launch(
+            tuple(word.replace("{runner}", str(runner.folder)) for word in runner.settings.worker), variables
         )
-        if done.returncode:
+    return Launch((str(python), str(Path(__file__).with_name("child.py")), str(runner.adapter)), variables)
+
+
+def _install(runner: Runner, folder: Path) -> None:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    if folder not in _IN_USE:
+        # Shared with other runs and held until this process ends, to keep `prune` away.
+        _IN_USE[folder] = Path(f"{folder}.used").open("ab")  # noqa: SIM115
+        fcntl.flock(_IN_USE[folder], fcntl.LOCK_SH)
+    with FileLock(f"{folder}.lock"):
+        if is_installed(folder):
+            return
+        size = f" It takes about {runner.settings.size}." if runner.settings.size else ""
+        logging.getLogger(__name__).warning(
+            "Building the environment of %s in %s.%s", runner.name, folder, size
+        )
+        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            (installers.with_uv if runner.adapter else installers.with_npm)(runner, folder)
+        except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
-            raise StartError(f"its environment could not be built: {' '.join(done.stderr.split())[:600]}")
+            raise
+        (folder / _FINISHED).touch()
 
 
-def _pip_settings() -> dict[str, str]:
-    """The user's pip configuration as uv's variables, since uv does not read it."""
-    pip = [sys.executable, "-m", "pip"] if find_spec("pip") else [shutil.which("pip") or ""]
-    if not pip[0]:
-        return {}
-    listing = subprocess.run([*pip, "config", "list"], capture_output=True, text=True, check=False).stdout
-    found = dict(line.split("=", 1) for line in listing.splitlines() if "=" in line)
-    settings = {}
-    for section in ("global", "install", ":env:"):
-        for name, variable in _PIP_TO_UV.items():
-            if value := found.get(f"{section}.{name}"):
-                settings[variable] = ("," if name == "find-links" else " ").join(
-                    ast.literal_eval(value).split()
-                )
-    if "UV_EXTRA_INDEX_URL" in settings:
-        settings["UV_INDEX_STRATEGY"] = "unsafe-best-match"  # That is how pip reads several indexes.
-    return settings
+def prune(keep: set[Path]) -> Iterator[tuple[Path, bool]]:
+    """Remove the other environments, yielding each and whether it went. One that a run is using stays."""
+    for folder in sorted(path for path in cache_folder().glob("*") if path.is_dir() and path not in keep):
+        with Path(f"{folder}.used").open("ab") as used:
+            try:
+                fcntl.flock(used, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield folder, False
+                continue
+            (folder / _FINISHED).unlink(missing_ok=True)
+            shutil.rmtree(folder)
+        yield folder, True

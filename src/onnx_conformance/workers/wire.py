@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 _LENGTHS = struct.Struct("<IQ")
+PROTOCOL = 1
 MAX_DEPTH = 8
 
 

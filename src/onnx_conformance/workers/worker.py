@@ -5,19 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import psutil
 
 from onnx_conformance.errors import InputError, StartError
 from onnx_conformance.workers import wire
+from onnx_conformance.workers.environments import Launch
 from onnx_conformance.workers.process import DiedError, Process
 from onnx_conformance.workers.runners import Runner
 
 START_SECONDS = 180
-
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def memory_limit() -> int:
@@ -33,17 +31,18 @@ def memory_limit() -> int:
 @dataclass(frozen=True)
 class Reply:
     outcome: str
-    """`outputs`, or the status that the case has for want of any."""
+    """`outputs`, a transformer's `model` or `inapplicable`, or the status that the case has for want of those."""
     message: str = ""
     outputs: list[Any] = field(default_factory=list)
     """What the adapter returned for each set of feeds."""
     blames_environment: bool = False
+    model: bytes = b""
 
 
 class Worker:
-    def __init__(self, runner: Runner, python: Path) -> None:
+    def __init__(self, runner: Runner, launch: Launch) -> None:
         self.runner = runner
-        self.python = python
+        self.launch = launch
         self.versions: dict[str, str] = {}
         self._process: Process | None = None
         self._is_ready = False
@@ -51,24 +50,20 @@ class Worker:
         self._limit = memory_limit()
         self._recycle_above = 0
 
-    def launch(self) -> Process:
+    def start(self) -> Process:
         """Start the child without waiting for it, so that several can import their backends at once."""
         if self._process is None:
-            variables = {**os.environ, **_ONE_THREAD, **self.runner.environment}
-            variables.pop("PYTHONDONTWRITEBYTECODE", None)
-            if self.runner.requirements is not None:
-                variables.pop("PYTHONPATH", None)
-            command = [str(self.python), str(Path(__file__).with_name("child.py")), str(self.runner.adapter)]
             try:
-                self._process = Process(command, variables, self._limit)
+                self._process = Process(self.launch.command, self.launch.variables, self._limit)
             except OSError as error:
                 raise StartError(f"its process could not be started: {error}") from error
-            self._process.send({"options": self.runner.options}, [])
+            hello = {"protocol": wire.PROTOCOL, "role": self.runner.role, "options": self.runner.options}
+            self._process.send(hello, [])
             self._is_ready, self._served = False, 0
         return self._process
 
     def ready(self) -> Process:
-        process = self.launch()
+        process = self.start()
         if not self._is_ready:
             try:
                 hello, _ = process.receive(START_SECONDS)
@@ -78,8 +73,8 @@ class Worker:
                 hello = {"problem": str(error)}
             if "problem" in hello:
                 self.close()
-                raise StartError(f"its adapter could not be imported: {hello['problem']}")
-            self.versions, self._is_ready = hello["versions"], True
+                raise StartError(f"its adapter could not be loaded: {hello['problem']}")
+            self.versions, self._is_ready = hello.get("versions", {}), True
             idle = process.memory()
             self._recycle_above = idle + (self._limit - idle) // 4
         return process
@@ -124,18 +119,22 @@ class Worker:
 
     def _reply(self, answer: dict[str, Any], data: list[bytes]) -> Reply:
         if answer["outcome"] == "unrepresentable":
-            if answer["message"] in self.runner.lacks_types:
+            if answer["message"] in self.runner.settings.lacks_types:
                 return Reply("unsupported", f"The backend has no way to take {answer['message']}.")
             return Reply("harness_error", f"The runner's environment has no dtype {answer['message']}.")
+        if answer["outcome"] == "model":
+            return Reply("model", model=data[0])
         if answer["outcome"] != "outputs":
             return Reply(
-                answer["outcome"], answer["message"], blames_environment=answer.get("environment", False)
+                answer["outcome"],
+                answer.get("message", ""),
+                blames_environment=answer.get("environment", False),
             )
         try:
             outputs = [wire.decode(form, data) for form in answer["outputs"]]
         except wire.UnrepresentableError as error:
             outputs = [wire.Junk(f"an array of {error}")] * len(answer["outputs"])
-        changed = ", ".join(dict.fromkeys(answer["changed"]))
+        changed = ", ".join(dict.fromkeys(answer.get("changed", ())))
         return Reply(
             "outputs", f"The backend changed its input {changed} in place." if changed else "", outputs
         )

@@ -1,0 +1,115 @@
+"""The verdict on a model-to-model transformer. A failure names its stage: transform, validity, signature or values.
+
+The oracle runs the transformed model, so that no runtime's bug is blamed on the transformer.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.export import tensors
+from onnx_conformance.execution.judge import judge
+from onnx_conformance.oracle import Answer, Expected, Leniency, UnknownOperatorError, evaluate
+from onnx_conformance.oracle.evaluator import value_of
+from onnx_conformance.oracle.graphs import Result
+from onnx_conformance.oracle.trial import FLOAT16, FLOAT32, FLOAT64
+from onnx_conformance.results.rows import FAILURES, Row, Status
+from onnx_conformance.spec.types import Array, describe, limits, smallest_normal, ulp
+from onnx_conformance.workers.worker import Reply
+
+_REJECTIONS = (DecodeError, ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
+
+
+def judge_transformed(case: Case, reply: Reply) -> Row:
+    if reply.outcome == "inapplicable":
+        return Row(case.id, Status.NOT_RUN, inapplicable=True)
+    if reply.outcome != "model":
+        return judge(case, replace(reply, message=f"transform: {reply.message}"))
+    try:
+        model = onnx.load_from_string(reply.model)
+        onnx.checker.check_model(reply.model, full_check=True)
+    except _REJECTIONS as error:
+        return judge(case, Reply(Status.WRONG, f"validity: {error}"))
+    if change := _changed_signature(case, model):
+        return judge(case, Reply(Status.WRONG, f"signature: {change}"))
+    try:
+        answers = [evaluate(model, feeds) for feeds in case.feeds]
+    except UnknownOperatorError as error:
+        return judge(case, Reply(Status.HARNESS_ERROR, f"values: {error}"))
+    except Exception as error:
+        return judge(case, Reply(Status.WRONG, f"values: the result cannot be evaluated: {error!r}"))
+
+    outputs = Reply("outputs", outputs=[value_of(answer.outputs) for answer in answers])
+    row = judge(case, outputs)
+    if row.status not in FAILURES:
+        return row
+    if reasons := tuple(reason for answer in answers for reason in answer.unspecified):
+        # The new model may well mean the same, on a backend that reads the open point another way.
+        return judge(replace(case, answers=[replace(a, unspecified=reasons) for a in case.answers]), outputs)
+    return replace(row, message=f"values: {row.message}")
+
+
+def _changed_signature(case: Case, model: onnx.ModelProto) -> str:
+    """An input may gain a default, as it must below IR version 4, and a dimension may be left open or be found."""
+    before, after = case.model.graph, model.graph
+    defaults = {tensor.name for tensor in after.initializer} - {value.name for value in before.input}
+    sides = {
+        "inputs": (list(before.input), [value for value in after.input if value.name not in defaults]),
+        "outputs": (list(before.output), list(after.output)),
+    }
+    for side, (old, new) in sides.items():
+        if [value.name for value in old] != [value.name for value in new]:
+            return f"the {side} were {[value.name for value in old]} and are {[value.name for value in new]}"
+        for was, now in zip(old, new, strict=True):
+            if not _agree(was.type, now.type):
+                return (
+                    f"{onnx.helper.printable_value_info(was)} became {onnx.helper.printable_value_info(now)}"
+                )
+    return ""
+
+
+def _agree(was: onnx.TypeProto, now: onnx.TypeProto) -> bool:
+    if describe(was) != describe(now):
+        return False
+    if not (was.tensor_type.HasField("shape") and now.tensor_type.HasField("shape")):
+        return True
+    old, new = was.tensor_type.shape.dim, now.tensor_type.shape.dim
+    known = [
+        (a, b) for a, b in zip(old, new, strict=False) if a.HasField("dim_value") and b.HasField("dim_value")
+    ]
+    return len(old) == len(new) and all(a.dim_value == b.dim_value for a, b in known)
+
+
+def narrowed(case: Case) -> Case | None:
+    """The case under float16's rules, for a converter to float16, or None if that type cannot carry it."""
+    inputs = [x for feeds in case.feeds for x in feeds.values() if isinstance(x, np.ndarray)]
+    inputs += [onnx.numpy_helper.to_array(tensor) for tensor in case.model.graph.initializer]
+    outputs = [expected.value for answer in case.answers for expected in tensors(answer.outputs)]
+    dtypes = {x.dtype for x in inputs}
+    if case.lenient is None or FLOAT32 not in dtypes or FLOAT64 in dtypes:
+        return None
+    if not all(_is_in_range(x) for x in (*inputs, *outputs) if x.dtype == FLOAT32):
+        return None
+    answers = [case.lenient(index, Leniency.NARROW_INPUTS) for index in range(len(case.feeds))]
+    return replace(case, answers=[Answer(_rounded(a.outputs), a.unspecified) for a in answers], lenient=None)
+
+
+def _is_in_range(x: Array) -> bool:
+    size = np.abs(x[np.isfinite(x) & (x != 0)])
+    return bool(((size >= smallest_normal(FLOAT16)) & (size <= limits(FLOAT16)[1])).all())
+
+
+def _rounded(result: Result) -> Result:
+    """Even an exact float32 result passes through float16."""
+    if isinstance(result, list):
+        return [_rounded(item) for item in result]
+    if not isinstance(result, Expected) or result.value.dtype != FLOAT32 or result.accepts:
+        return result
+    truth = result.value.astype(np.float64) if result.truth is None else result.truth
+    rounding = np.where(np.isfinite(truth), ulp(truth, FLOAT16) / 2, 0)
+    return replace(result, truth=truth, error=rounding + (0 if result.error is None else result.error))

@@ -1,0 +1,71 @@
+"""runner.toml. docs/adding-a-runner.md explains each setting."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from onnx_conformance.errors import InputError, suggestion
+from onnx_conformance.workers.toml_files import read_toml
+
+FORMAT = 1
+ROLES = ("runtime", "importer", "transformer", "exporter")
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str = ""
+    role: str = ""
+    format: int = FORMAT
+    description: str = ""
+    url: str = ""
+    ranked: bool = True
+    python: str = ""
+    locked: bool = False
+    size: str = ""
+    needs: list[str] = field(default_factory=list)
+    needs_own_python: bool = False
+    release: list[str] = field(default_factory=list)
+    worker: list[str] = field(default_factory=list)
+    command: list[str] = field(default_factory=list)
+    lacks_types: list[str] = field(default_factory=list)
+    narrows_to_float16: bool = False
+    environment: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    variants: dict[str, Any] = field(default_factory=dict)
+
+
+_KINDS = {f.name: type(getattr(Settings(), f.name)) for f in fields(Settings)}
+_WORDS = {
+    int: "a whole number",
+    str: "text in quotes",
+    bool: "true or false",
+    list: "a list",
+    dict: "a table",
+}
+
+
+def read_settings(path: Path) -> Settings:
+    given = read_toml(path).unwrap()
+    if isinstance(given.get("format"), int) and given["format"] > FORMAT:
+        raise InputError(f"{path} has format {given['format']}, which needs a newer onnx-conformance.")
+    for key, value in given.items():
+        if key not in _KINDS:
+            raise InputError(f"{path}: there is no setting {key!r}.{suggestion(key, _KINDS)}")
+        if not isinstance(value, _KINDS[key]):
+            raise InputError(f"{path}: `{key}` must be {_WORDS[_KINDS[key]]}, not {value!r}.")
+        if isinstance(value, list) and not all(isinstance(item, str) for item in value):
+            raise InputError(f"{path}: each item of `{key}` must be text in quotes.")
+    for key in ("name", "role"):
+        given[key] = given.get(key, "").strip()
+        if not given[key]:
+            raise InputError(f"{path} does not set `{key}`.")
+    settings = Settings(**given)
+    if settings.role not in ROLES:
+        role = settings.role
+        raise InputError(f"{path}: the role {role!r} is none of {', '.join(ROLES)}.{suggestion(role, ROLES)}")
+    for name, options in settings.variants.items():
+        if not isinstance(options, dict):
+            raise InputError(f"{path}: the variant {name!r} must be a table of options.")
+    return settings
