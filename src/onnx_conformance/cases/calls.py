@@ -53,6 +53,7 @@ class Call:
     outputs: tuple[bool, ...]
     outer: Mapping[str, Any]
     before: str
+    after: str
     opset: int | None
     open_shapes: bool
     rejected: str | None
@@ -63,6 +64,7 @@ def call(
     outputs: int | tuple[bool, ...] = 1,
     outer: Mapping[str, Any] | None = None,
     before: str = "",
+    after: str = "",
     opset: int | None = None,
     open_shapes: bool = False,
     rejected: str | None = None,
@@ -76,13 +78,14 @@ def call(
     outputs: how many, or whether each is present.
     outer: more graph inputs, by name, for subgraphs and `before` to read.
     before: nodes in ONNX's text syntax that run first. A `str` among the inputs names one of their values.
+    after: nodes that run last, to hide what the text leaves open. The last one's outputs are the model's.
     opset: of the default domain, where other nodes need a later one than the operator does.
     open_shapes: declare the outputs' ranks but not their dimensions.
     rejected: what the checker says of this model, for a case that is about such a model.
     """
     present = (True,) * outputs if isinstance(outputs, int) else outputs
     given = {name: value for name, value in named.items() if value is not None}
-    return Call(inputs, given, present, outer or {}, before, opset, open_shapes, rejected)
+    return Call(inputs, given, present, outer or {}, before, after, opset, open_shapes, rejected)
 
 
 def subgraph(

@@ -92,11 +92,12 @@ def _model(schema: Schema, call: Call, node: NodeProto, inputs: dict[str, Input]
     assert in_force(schema.domain, schema.name, opsets[schema.domain]) is schema, (
         "another version is in force"
     )
+    nodes = [*parse_nodes(call.before), node, *parse_nodes(call.after)]
     graph = helper.make_graph(
-        [*parse_nodes(call.before), node],
+        nodes,
         schema.name,
         [helper.make_value_info(name, given.type) for name, given in inputs.items() if not given.is_constant],
-        [onnx.ValueInfoProto(name=name) for name in node.output if name],
+        [onnx.ValueInfoProto(name=name) for name in nodes[-1].output if name],
         [numpy_helper.from_array(given.value, name) for name, given in inputs.items() if given.is_constant],
     )
     ir_version = max(lowest_ir_version(domain, opset) for domain, opset in opsets.items())
@@ -147,6 +148,8 @@ def _bindings(schema: Schema, node: NodeProto, inputs: dict[str, Input], model: 
     declared = {name: given.type for name, given in inputs.items()} | {
         o.name: o.type for o in model.graph.output
     }
+    if model.graph.node[-1] != node:
+        declared |= {v.name: v.type for v in onnx.shape_inference.infer_shapes(model).graph.value_info}
     formals = [(schema.input(i)[1], name) for i, name in enumerate(node.input)]
     formals += [(schema.output(i)[1], name) for i, name in enumerate(node.output)]
     bindings: dict[str, str] = {}
