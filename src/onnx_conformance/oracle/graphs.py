@@ -13,10 +13,20 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, SparseTen
 
 from onnx_conformance.oracle.accuracy import Bounded, carry
 from onnx_conformance.oracle.expected import Expected, settle
-from onnx_conformance.oracle.meanings import Meaning, Node, UnknownOperatorError, meaning_of
+from onnx_conformance.oracle.meanings import Map, Meaning, Node, UnknownOperatorError, meaning_of
 from onnx_conformance.oracle.trial import FLOAT32, NARROWER, Leniency, current, precision
 from onnx_conformance.spec.schemas import Schema, in_force
-from onnx_conformance.spec.types import DTYPES, Array, DType, is_float, is_integer, limits, round_to
+from onnx_conformance.spec.types import (
+    DTYPES,
+    Array,
+    DType,
+    describe,
+    element_of,
+    is_float,
+    is_integer,
+    limits,
+    round_to,
+)
 from onnx_conformance.spec.values import Value, type_of
 
 Result = Any
@@ -59,6 +69,9 @@ class Scope:
         given = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
         given |= {sparse.values.name: dense(sparse) for sparse in graph.sparse_initializer}
         given |= inputs
+        for declared in graph.input:
+            if declared.type.HasField("map_type") and declared.name in given:
+                given[declared.name] = Map(given[declared.name], element_of(describe(declared.type)))
         if current().leniency is Leniency.NARROW_INPUTS:
             given = {name: _narrowed(value) for name, value in given.items()}
         inner = replace(self, results=self.results.new_child(given), values=self.values.new_child())

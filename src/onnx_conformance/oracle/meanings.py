@@ -46,6 +46,14 @@ Ints = Annotated[list[int], lambda x: [int(n) for n in x.reshape(-1)]]
 Int = Annotated[int, lambda x: int(x.reshape(()))]
 
 
+class Map(dict[Any, Any]):
+    """A map that a graph is fed, with the declared type of its values, which Python scalars do not show."""
+
+    def __init__(self, items: dict[Any, Any], dtype: DType) -> None:
+        super().__init__(items)
+        self.dtype = dtype
+
+
 class Subgraph(Protocol):
     """A graph attribute, which sees the values of the graphs around it."""
 
