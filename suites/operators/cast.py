@@ -50,6 +50,11 @@ for name in ("Cast", "CastLike"):
         x = draw.array([0, np.nan, np.inf, 1.75 * 2.0**127, 2.0**-130, 2])
         return cast_call(draw, x, DTYPES["float8e8m0"], saturate=saturate, round_mode=round_mode)
 
+    @op.cases(grid(to=Types("T2", {"float64", "int64"})).where(lambda to, dtype: to == dtype))
+    def same(draw: Draw, to: DType) -> Call:
+        """A cast to the same type keeps every bit."""
+        return cast_call(draw, draw.wide((19,)), to)
+
     @op.cases(grid(shape=SHAPES), types=LEAD)
     def shapes(draw: Draw, shape: tuple[int, ...]) -> Call:
         """The output has the shape of the input, whatever its rank and size."""

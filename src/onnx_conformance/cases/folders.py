@@ -49,7 +49,9 @@ class FolderRef:
             outputs = _values(data, "output_", list(model.graph.output))
             feeds.append(given)
             expected = [
-                _expected(outputs[o.name], o.type, rtol, atol) if o.name in outputs else NotImplemented
+                within_tolerances(outputs[o.name], o.type, rtol, atol)
+                if o.name in outputs
+                else NotImplemented
                 for o in model.graph.output
             ]
             answers.append(Answer(expected))
@@ -108,14 +110,16 @@ def _values(folder: Path, prefix: str, declared: list[onnx.ValueInfoProto]) -> d
     return values
 
 
-def _expected(value: Value, declared: onnx.TypeProto, rtol: float, atol: float) -> Result:
+def within_tolerances(value: Value, declared: onnx.TypeProto, rtol: float, atol: float) -> Result:
     if value is None:
         return None
     if isinstance(value, list):
-        return [_expected(item, declared, rtol, atol) for item in value]
+        return [within_tolerances(item, declared, rtol, atol) for item in value]
     if isinstance(value, dict):
         dtype = element_of(describe(declared))
-        return {key: _expected(np.array(item, dtype), declared, rtol, atol) for key, item in value.items()}
+        return {
+            key: within_tolerances(np.array(item, dtype), declared, rtol, atol) for key, item in value.items()
+        }
     if not (is_float(value.dtype) or value.dtype.kind == "c") or rtol == atol == 0:
         return Expected(value, "exact")
     truth = value.astype(np.complex128 if value.dtype.kind == "c" else np.float64)

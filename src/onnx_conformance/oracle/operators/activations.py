@@ -76,6 +76,7 @@ def celu(x: Real, *, alpha: float, node: Node) -> Bounded:
     y = np.maximum(0, x) + np.minimum(0, alpha * np.expm1(x / alpha))
     # The function body, alpha * Elu(x / alpha), is another function when alpha is negative, and may overflow.
     unspecified("the formula and the function body disagree for a negative alpha", alpha < 0)
+    unspecified("the function body turns a scalar into a vector", x.ndim == 0 and node.version == 12)
     bounded = function(y, cancels=alpha * (x < 0)).ignoring(
         np.isfinite(x) & (x / alpha > limits(node.dtype())[1])
     )

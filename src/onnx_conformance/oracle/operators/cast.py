@@ -42,6 +42,8 @@ def cast(
 def cast_like(
     x: Tensor, target_type: Tensor, *, saturate: int = 1, round_mode: str = "up", node: Node
 ) -> Bounded | Tensor:
+    drops_mode = target_type.dtype == E8M0 and round_mode != "up"
+    unspecified("the function body of CastLike does not pass round_mode on", drops_mode)
     return _cast(x, target_type.dtype, bool(saturate), round_mode, node.version)
 
 

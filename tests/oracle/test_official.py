@@ -1,0 +1,53 @@
+"""The oracle against the node tests in the installed onnx package, by their own tolerances."""
+
+import warnings
+
+import numpy as np
+import onnx
+from onnx.backend.test.loader import load_model_tests
+
+from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.folders import within_tolerances
+from onnx_conformance.execution.judge import judge
+from onnx_conformance.oracle import Answer, best_values
+from onnx_conformance.workers.worker import Reply
+
+EXCEPTIONS = {}
+"""The official tests that the oracle does not meet. docs/accuracy.md gives the reason for each."""
+
+
+def plain(value):
+    if isinstance(value, onnx.TensorProto):
+        return onnx.numpy_helper.to_array(value)
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return np.asarray(value, object if value.dtype.kind == "U" else None)
+    return value
+
+
+def verdict(test):
+    graph = test.model.graph
+    for inputs, outputs in test.data_sets:
+        feeds = {value.name: plain(given) for value, given in zip(graph.input, inputs, strict=False)}
+        pairs = zip(outputs, graph.output, strict=True)
+        answer = Answer([within_tolerances(plain(y), info.type, test.rtol, test.atol) for y, info in pairs])
+        try:
+            reply = Reply("outputs", outputs=[best_values(test.model, feeds)])
+        except Exception as error:
+            return repr(error)
+        if (
+            row := judge(Case(test.name, "", test.model, b"", [feeds], [answer], None, ""), reply)
+        ).status != "pass":
+            return row.message
+    return None
+
+
+def test_the_oracle_passes_all_but_the_listed_exceptions():
+    with warnings.catch_warnings(action="ignore"):
+        tests = load_model_tests(kind="node")
+    failures = {test.name: message for test in tests if (message := verdict(test))}
+    assert len(tests) > 2000
+    assert failures.keys() == set(EXCEPTIONS), "\n".join(
+        f"{name}: {words[:150]}" for name, words in failures.items()
+    )

@@ -1,0 +1,31 @@
+"""An onnx with operators and versions that we have never read still works, and shows them as untested."""
+
+import subprocess
+import sys
+
+NEWER = """
+from onnx import defs
+
+x = defs.OpSchema.FormalParameter("X", "T")
+for name, domain, version in (("Relu", "", 30), ("Frobnicate", "ai.onnx.preview", 1)):
+    constraints = [("T", ["tensor(float)"], "")]
+    defs.register_schema(defs.OpSchema(name, domain, version, inputs=[x], outputs=[x], type_constraints=constraints))
+
+from onnx_conformance.cases.coverage import Coverage, core_refs
+from onnx_conformance.cli import main
+
+coverage = Coverage()
+for ref in (ref for ref in core_refs() if ref.schema.name == "Relu"):
+    coverage.add(ref.schema, ref.build())
+print(*(gap for gap in coverage.gaps() if gap[0].startswith(("Relu", "Frobnicate"))))
+main(["run", "Relu", "--profile", "smoke", "--runner", "onnxruntime", "--out", "out"])
+"""
+
+
+def test_unknown_operators_and_versions_are_untested(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-c", NEWER], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    assert "('Frobnicate-1', 'no case is declared') ('Relu-30', 'newer than" in done.stdout
+    assert "Frobnicate on onnxruntime: not tested" in (tmp_path / "out/site/index.html").read_text()
