@@ -1,0 +1,53 @@
+import onnx
+import pytest
+
+from onnx_conformance.cases.catalogue import Id
+from onnx_conformance.execution.transformers import judge_transformed, narrowed
+from onnx_conformance.workers.worker import Reply
+
+SUB = "operators/Sub/v13/float32/basic"
+SIGNATURE = "(float[3, 23] A, float[3, 23] B) => (float[3, 23] C)"
+IN_FLOAT16 = "a = Cast<to = 10>(A) b = Cast<to = 10>(B) c = Sub(a, b) C = Cast<to = 1>(c)"
+
+
+def verdict(nodes, signature=SIGNATURE, case=None):
+    text = f'<ir_version: 7, opset_import: ["": 13, "vendor": 1]> g {signature} {{ {nodes} }}'
+    row = judge_transformed(
+        case or Id(SUB).build(), Reply("model", model=onnx.parser.parse_model(text).SerializeToString())
+    )
+    return row.status, row.message.partition(":")[0]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "signature", "expected"),
+    [
+        ("t = Neg(B) C = Add(A, t)", SIGNATURE, ("pass", "")),
+        ("C = Sub(A, B)", SIGNATURE.replace("3, 23] C", "n, 23] C"), ("pass", "")),
+        ("C = Sub(B, A)", SIGNATURE, ("wrong", "values")),
+        (IN_FLOAT16, SIGNATURE, ("imprecise", "values")),
+        ("C = Sub(A, missing)", SIGNATURE, ("wrong", "validity")),
+        ("D = Sub(A, B)", SIGNATURE.replace("C", "D"), ("wrong", "signature")),
+        ("C = Sub(A, B)", SIGNATURE.replace("float", "double"), ("wrong", "signature")),
+        ("C = vendor.Sub(A, B)", SIGNATURE, ("harness_error", "values")),
+    ],
+)
+def test_a_failure_names_its_stage(nodes, signature, expected):
+    assert verdict(nodes, signature) == expected
+
+
+def test_bytes_that_are_no_model_are_invalid():
+    assert judge_transformed(Id(SUB).build(), Reply("model", model=b"junk")).message.startswith("validity")
+
+
+def test_a_converter_to_float16_is_judged_by_that_type_and_only_within_its_range():
+    assert verdict(IN_FLOAT16, case=narrowed(Id(SUB).build())) == ("pass", "")
+    assert verdict(IN_FLOAT16.replace("a, b", "b, a"), case=narrowed(Id(SUB).build())) == ("wrong", "values")
+    assert narrowed(Id("operators/Sub/v13/float32/special").build()) is None
+    assert narrowed(Id("operators/Sub/v13/int32/basic").build()) is None
+
+
+def test_a_case_that_a_transformer_passes_over_has_no_row(cli):
+    cli("runners", "new", "mine", "--role", "transformer")
+    with (cli.cwd / "mine/adapter.py").open("a") as adapter:
+        adapter.write("def transform(model): return None if b'Neg' in model else model")
+    assert list(cli.run(SUB, "Neg/v13/float32", "--runner", "./mine")) == [(SUB, "mine")]
