@@ -50,6 +50,8 @@ def grid_sample(
         (g + 1) / 2 * (n - 1) if align_corners else ((g + 1) * n - 1) / 2
         for g, n in zip(np.moveaxis(grid, -1, 0)[::-1], lengths, strict=True)
     ]
+    if padding_mode != "reflection":  # Beyond the reach of a cubic, distance makes no difference.
+        positions = [p.clip(-2, n + 1) for p, n in zip(positions, lengths, strict=True)]
     # The locations may be computed in the type of the grid or in that of the data.
     with precision(max(node.dtype(1), x.dtype if is_float(x.dtype) else node.dtype(1), key=epsilon)):
         drifts = [sampling.drift(p, n) for p, n in zip(positions, lengths, strict=True)]

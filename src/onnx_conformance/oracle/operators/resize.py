@@ -187,7 +187,7 @@ def resize(
 
 @defines("Upsample", since=7)
 @defines("Resize", until=10)
-def upsample(x: Tensor, scales: Real, *, mode: str) -> Bounded | Tensor:
+def upsample(x: Tensor, scales: Real, *, mode: str) -> Bounded:
     """The text gives no coordinates. Every convention agrees only on repeating each element so many times."""
     axes = [_by_scale(n, scale) for n, scale in zip(x.shape, np.asarray(scales).tolist(), strict=True)]
     is_repeated = mode == "nearest" and all(axis.scale.is_integer() for axis in axes)
@@ -196,9 +196,9 @@ def upsample(x: Tensor, scales: Real, *, mode: str) -> Bounded | Tensor:
         return _resample(x, dict(enumerate(axes)), "asymmetric", {"mode": "linear", "nearest_mode": "floor"})
     for index, axis in enumerate(axes):
         x, _ = _nearest(x, {index: axis}, "asymmetric", "ceil" if axis.scale < 1 else "floor")
-    return x
+    return exact(x).with_signed_zero()
 
 
 @defines("Upsample", until=6)
-def upsample_images(x: Tensor, *, height_scale: float, width_scale: float, mode: str) -> Bounded | Tensor:
+def upsample_images(x: Tensor, *, height_scale: float, width_scale: float, mode: str) -> Bounded:
     return upsample(x, np.array([1, 1, height_scale, width_scale]), mode=mode)
