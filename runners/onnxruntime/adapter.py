@@ -53,7 +53,7 @@ def configure_adapter(provider: str, **_: Any) -> None:
         raise LookupError(f"this build of onnxruntime has no {provider}, only {', '.join(available)}")
 
 
-def load(model: bytes, optimize: bool, provider: str) -> Callable[[dict[str, Any]], list[Any]]:
+def load(model: bytes | str, optimize: bool, provider: str) -> Callable[[dict[str, Any]], list[Any]]:
     options = ort.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     if not optimize:
@@ -80,6 +80,9 @@ def load(model: bytes, optimize: bool, provider: str) -> Callable[[dict[str, Any
         return [outputs[name] for name in types]
 
     return run
+
+
+load_file = load
 
 
 def declines(error: Exception) -> bool:

@@ -18,5 +18,9 @@ def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     return lambda feeds: best_values(proto, feeds)
 
 
+def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:
+    return load(onnx.load(path).SerializeToString())
+
+
 def declines(error: Exception) -> bool:
     return isinstance(error, UnknownOperatorError)

@@ -16,5 +16,9 @@ def load(model: bytes) -> Callable[[dict[str, Any]], Any]:
     return lambda feeds: evaluator.run(None, feeds)
 
 
+def load_file(path: str) -> Callable[[dict[str, Any]], Any]:
+    return load(onnx.load(path).SerializeToString())
+
+
 def declines(error: Exception) -> bool:
     return isinstance(error, NotImplementedError) or "No implementation for operator" in str(error)

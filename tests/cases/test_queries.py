@@ -37,11 +37,11 @@ def test_profiles_nest():
     smoke, core, full = (set(ids(profile=profile)) for profile in ("smoke", "core", "full"))
     assert smoke < core < full
     assert set(ids()) == smoke
-    assert set(ids("operators", "dtypes")) == full
+    assert set(ids("*")) == full
 
 
 def test_queries_are_a_union_and_exact_ids_select_themselves():
-    assert ids("Abs", "Abs/v13", "Neg") == ids("Abs") + ids("Neg")
+    assert sorted(ids("Abs", "Abs/v13", "Neg")) == sorted(ids("Abs") + ids("Neg"))
     some = ids(profile="core")[::3]
     assert ids(*some) == some
 

@@ -84,8 +84,9 @@ def test_failures_collapse_into_few_queries(read):
     assert entries(updated(read(""), status_of, "Abs", "Neg")) == {"Abs/int8": "wrong", "Neg": "unsupported"}
 
 
-def test_refusing_everything_takes_a_line(read):
-    assert entries(updated(read(""), lambda _: Status.UNSUPPORTED)) == {"operators": "unsupported"}
+def test_refusing_everything_takes_a_line_for_each_suite(read):
+    suites = {ref.id.partition("/")[0] for ref in Selection().refs()}
+    assert entries(updated(read(""), lambda _: Status.UNSUPPORTED)) == dict.fromkeys(suites, "unsupported")
 
 
 def test_an_update_keeps_what_people_wrote_and_what_it_did_not_run(read):

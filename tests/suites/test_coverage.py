@@ -21,6 +21,8 @@ def test_the_profiles_stay_within_their_sizes_and_smoke_has_every_operator():
     smoke, core, full = (
         [ref.id for ref in Selection.of([], name).refs()] for name in ("smoke", "core", "full")
     )
-    assert {case.split("/")[1] for case in smoke} == {op.operator for op in families()}
+    assert {case.split("/")[1] for case in smoke} >= {
+        op.operator for op in families() if op.suite == "operators"
+    }
     assert len(core) <= 20_000
     assert len(set(full)) == len(full) <= 150_000

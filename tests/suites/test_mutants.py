@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
+from onnx_conformance.cases import Op
 from onnx_conformance.cases.catalogue import families
 from onnx_conformance.execution.judge import judge
 from onnx_conformance.oracle import best_values
@@ -138,7 +139,7 @@ def is_caught(refs, backend, built):
     "op", [op for op in families() if op.suite == "operators"], ids=lambda op: op.operator
 )
 def test_every_mutant_of_an_operator_is_caught(op, record_property):
-    own = [family for family in families() if family.operator == op.operator]
+    own = [family for family in families() if family.operator == op.operator and isinstance(family, Op)]
     refs = sorted((ref for family in own for ref in family.refs("full")), key=lambda ref: ref.level)
     built, all_mutants = {}, list(mutants(op))
     record_property("mutants", len(all_mutants))

@@ -28,7 +28,7 @@ def cell_totals() -> pd.Series[int]:
     )
 
 
-def _without_types(case: str, types: str) -> str:
+def without_types(case: str, types: str) -> str:
     """What a case has in common with those that differ from it in their types alone."""
     names = {binding.partition("=")[2] for binding in types.split()}
     return "/".join(segment for segment in case.split("/")[4:] if segment.partition(":")[2] not in names)
@@ -44,7 +44,7 @@ def cells(table: pd.DataFrame) -> pd.DataFrame:
     rows = rows[["runner", "operator", "version"]].assign(
         passed=rows["status"] == Status.PASS.value,
         flagged=rows["status"].isin([Status.WRONG.value, Status.CRASH.value]),
-        variant=[_without_types(*pair) for pair in zip(rows["case"], rows["types"], strict=True)],
+        variant=[without_types(*pair) for pair in zip(rows["case"], rows["types"], strict=True)],
         cell=[types.split(" ") for types in rows["types"]],
     )
     rows = rows.explode("cell").reset_index(names="row")
@@ -95,7 +95,7 @@ def unwitnessed(table: pd.DataFrame) -> pd.DataFrame:
     is_mismatch = table["status"].isin([Status.WRONG.value, Status.IMPRECISE.value])
     rows = table[(is_mismatch | (table["status"] == Status.PASS.value)) & (table["runner"] != "oracle")]
     keys = [
-        f"{suite}/{operator}/v{version}/{_without_types(case, types)}" if operator else case
+        f"{suite}/{operator}/v{version}/{without_types(case, types)}" if operator else case
         for case, types, suite, operator, version in rows[
             ["case", "types", "suite", "operator", "version"]
         ].itertuples(index=False)

@@ -1,9 +1,12 @@
 """Declaring, selecting, building and exporting cases. Suites are written with the names exported here."""
 
 from onnx_conformance.cases.calls import Call, call, constant, subgraph, typed
-from onnx_conformance.cases.declarations import FLOATS, INTEGERS, LEAD, SIGNED, WIDTHS, Op
+from onnx_conformance.cases.declarations import FLOATS, INTEGERS, LEAD, SIGNED, WIDTHS, Op, operator_refs
 from onnx_conformance.cases.draw import Draw
+from onnx_conformance.cases.expressions import graph, node, value_of
 from onnx_conformance.cases.grids import Grid, Types, grid
+from onnx_conformance.cases.programs import Program
+from onnx_conformance.cases.topics import Topic
 
 __all__ = [
     "FLOATS",
@@ -15,10 +18,16 @@ __all__ = [
     "Draw",
     "Grid",
     "Op",
+    "Program",
+    "Topic",
     "Types",
     "call",
     "constant",
+    "graph",
     "grid",
+    "node",
+    "operator_refs",
     "subgraph",
     "typed",
+    "value_of",
 ]

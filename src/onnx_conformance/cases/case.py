@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from onnx import ModelProto
@@ -28,6 +29,10 @@ class Case:
     digest: str
     types: dict[str, str] = field(default_factory=dict)
     """The type that each type parameter of the operator has."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """External data, which must lie beside the model."""
+    must_refuse: bool = False
+    """Any answer is wrong."""
     may_refuse: bool = False
     """A refusal conforms too, so the case stays outside the score."""
     is_rejected: bool = False
@@ -45,3 +50,13 @@ class Ref(Protocol):
     def id(self) -> str: ...
 
     def build(self) -> Case: ...
+
+
+class Family(Protocol):
+    """Cases that are declared together. Their ids start with the suite and the operator."""
+
+    suite: str
+    operator: str
+    source: Path
+
+    def refs(self, profile: str) -> Iterator[Ref]: ...

@@ -11,8 +11,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from onnx_conformance.cases import declarations
-from onnx_conformance.cases.case import Case, Ref
-from onnx_conformance.cases.declarations import GeneratedRef, Op
+from onnx_conformance.cases.case import Case, Family, Ref
 from onnx_conformance.cases.folders import find_folders
 from onnx_conformance.cases.queries import Query, QuerySet
 from onnx_conformance.errors import InputError, suggestion
@@ -20,12 +19,15 @@ from onnx_conformance.locations import SUITES
 
 
 @cache
-def families() -> list[Op]:
+def families() -> list[Family]:
     """Every declared operator, from our suites and from packages that name theirs by an entry point."""
     for name in (SUITES, *(entry.module for entry in entry_points(group=SUITES))):
         package = import_module(name)
-        inside = pkgutil.walk_packages(getattr(package, "__path__", []), f"{name}.")
-        for module in (name, *(found.name for found in inside if not found.name.endswith(".conftest"))):
+        inside = [found.name for found in pkgutil.walk_packages(getattr(package, "__path__", []), f"{name}.")]
+        # The operator suite comes first, because others derive their cases from it.
+        for module in sorted(
+            {name, *inside} - {f"{name}.conftest"}, key=lambda m: (".operators." not in m, m)
+        ):
             source = Path(str(import_module(module).__file__))
             for op in declarations.DECLARED:
                 vars(op).setdefault("source", source)
@@ -43,12 +45,12 @@ class Id:
 
 
 @lru_cache(maxsize=2)
-def _refs_by_id(suite: str, operator: str) -> dict[str, GeneratedRef]:
+def _refs_by_id(suite: str, operator: str) -> dict[str, Ref]:
     own = (op for op in families() if (op.suite, op.operator) == (suite, operator))
     return {ref.id: ref for op in own for ref in op.refs("full")}
 
 
-def find(case_id: str) -> GeneratedRef:
+def find(case_id: str) -> Ref:
     """Raises KeyError if no case has exactly this id."""
     suite, _, rest = case_id.partition("/")
     return _refs_by_id(suite, rest.partition("/")[0])[case_id]

@@ -8,16 +8,20 @@ from dataclasses import dataclass, field
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.catalogue import families
-from onnx_conformance.cases.declarations import GeneratedRef
+from onnx_conformance.cases.declarations import GeneratedRef, Op
 from onnx_conformance.spec.schemas import Cell, Schema, history
 
 _NEWER = "newer than the text that the oracle follows"
 _UNDECLARED = "no case is declared"
 
 
+def operator_suite() -> list[Op]:
+    return [op for op in families() if isinstance(op, Op) and op.suite == "operators"]
+
+
 def core_refs() -> list[GeneratedRef]:
     """Whatever the operator suite reaches, its core profile does."""
-    return [ref for op in families() if op.suite == "operators" for ref in op.refs("core")]
+    return [ref for op in operator_suite() for ref in op.refs("core")]
 
 
 @dataclass
@@ -56,7 +60,7 @@ class Coverage:
     def gaps(self) -> Iterator[tuple[str, str]]:
         """What is not covered, and the reason."""
         declared: dict[str, list[tuple[Callable[[Cell], bool], str]]] = defaultdict(list)
-        for op in families():
+        for op in operator_suite():
             declared[op.operator] += op.gaps
         for name, versions in history().items():
             for schema in versions:

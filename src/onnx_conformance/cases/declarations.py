@@ -7,18 +7,17 @@ version. `smoke` runs the first point of the first two scenarios in those two ve
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from onnx_conformance.cases.calls import Call
-from onnx_conformance.cases.case import PROFILES, Case
+from onnx_conformance.cases.case import PROFILES, Case, Family
 from onnx_conformance.cases.draw import Draw
 from onnx_conformance.cases.grids import Grid, Point, grid, usual_first
-from onnx_conformance.cases.models import build_case
+from onnx_conformance.cases.models import bindings, program_of
+from onnx_conformance.cases.programs import Program, build_case
 from onnx_conformance.spec.schemas import Cell, Schema, history
 from onnx_conformance.spec.types import DTYPES, element_of
 
@@ -36,22 +35,19 @@ ANCHOR_OPSET = 13
 SMOKE, CORE, FULL = range(len(PROFILES))
 _F = TypeVar("_F", bound=Callable[..., Call])
 
-DECLARED: list[Op] = []
+DECLARED: list[Family] = []
 
 
 @dataclass(frozen=True)
 class Scenario:
     name: str
     function: Callable[..., Call]
+    requirement: str
     grid: Grid
     since: int
     until: int
     types: Collection[str] | None
     vary: str | None
-
-    @cached_property
-    def requirement(self) -> str:
-        return " ".join(inspect.cleandoc(self.function.__doc__ or "").split("\n\n")[0].split())
 
     def types_in(self, schema: Schema, vary: str | None) -> list[str]:
         formals = [type_str for _, type_str in (*schema.inputs, *schema.outputs)]
@@ -66,16 +62,21 @@ class Scenario:
 @dataclass(frozen=True, slots=True)
 class GeneratedRef:
     id: str
-    op: Op
     scenario: Scenario
     schema: Schema
     type: str
     point: Point
     level: int
 
+    def call(self) -> Call:
+        return self.scenario.function(Draw.seeded(self.id, self.schema, self.type), **self.point.arguments)
+
+    def program(self) -> Program:
+        return program_of(self.schema, self.call())
+
     def build(self) -> Case:
-        call = self.scenario.function(Draw.seeded(self.id, self.schema, self.type), **self.point.arguments)
-        return build_case(self.id, self.scenario.requirement, self.schema, call)
+        case = build_case(self.id, self.scenario.requirement, self.program())
+        return replace(case, types=bindings(self.schema, case.model))
 
 
 class Op:
@@ -112,9 +113,8 @@ class Op:
         """
 
         def register(function: _F) -> _F:
-            assert function.__doc__, f"{function.__name__} states no requirement"
-            label = name or function.__name__
-            self.scenarios.append(Scenario(label, function, points or grid(), since, until, types, vary))
+            parts = (function, requirement_of(function), points or grid(), since, until, types, vary)
+            self.scenarios.append(Scenario(name or function.__name__, *parts))
             return function
 
         return register
@@ -128,8 +128,7 @@ class Op:
         versions = [schema for schema in history().get(self.operator, []) if schema.reviewed]
         for schema in versions:
             refs = self._refs_of(schema, versions)
-            # The cases of one version and type stay together, since they make one pytest item.
-            yield from sorted((ref for ref in refs if ref.level <= level), key=lambda ref: ref.type)
+            yield from (ref for ref in refs if ref.level <= level)
 
     def _refs_of(self, schema: Schema, versions: Sequence[Schema]) -> Iterator[GeneratedRef]:
         cells: set[Any] = set()
@@ -145,18 +144,30 @@ class Op:
                 prefix = f"{self.suite}/{self.operator}/v{schema.version}/{type_name}/{scenario.name}"
                 own = {"version": schema.version, "dtype": element_of(type_name)}
                 kept = [point for point in points if scenario.grid.keeps(point, **own)]
-                covering = _covering(kept, unseen)
+                chosen = covering(kept, unseen)
                 for index, point in enumerate(kept):
                     touched = (
                         {(scenario.vary, type_name), *point.types} if self.suite == "operators" else set()
                     )
-                    level = CORE if index in covering or not touched <= cells else FULL
+                    level = CORE if index in chosen or not touched <= cells else FULL
                     if is_first and smoke_left:
                         level, smoke_left = SMOKE, smoke_left - 1
                     is_first = False
                     cells |= touched
                     case_id = "/".join((prefix, *point.segments))
-                    yield GeneratedRef(case_id, self, scenario, schema, type_name, point, level)
+                    yield GeneratedRef(case_id, scenario, schema, type_name, point, level)
+
+
+def requirement_of(scenario: Callable[..., Any]) -> str:
+    """The first paragraph of its docstring."""
+    assert scenario.__doc__, f"{scenario.__name__} states no requirement"
+    return " ".join(scenario.__doc__.split("\n\n")[0].split())
+
+
+def operator_refs(operator: str, profile: str) -> list[GeneratedRef]:
+    """An operator's own cases, for the suites that derive theirs from them."""
+    own = (op for op in DECLARED if isinstance(op, Op) and (op.suite, op.operator) == ("operators", operator))
+    return [ref for op in own for ref in op.refs(profile)]
 
 
 def _anchors(versions: Sequence[Schema]) -> list[Schema]:
@@ -174,7 +185,7 @@ def _core_values(points: Sequence[Point], schema: Schema, anchors: Sequence[Sche
     return {"", *(s for s in segments if schema is anchors[0] or s.partition(":")[0] in schema.attributes)}
 
 
-def _covering(points: Sequence[Point], unseen: set[str]) -> set[int]:
+def covering(points: Sequence[Point], unseen: set[str]) -> set[int]:
     """Few points that between them have each value in `unseen`, from which those values are removed."""
     chosen: set[int] = set()
     while points and unseen:

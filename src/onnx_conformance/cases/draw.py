@@ -42,9 +42,9 @@ _SCALE = DTYPES["float8e8m0"]
 class Draw:
     """Tensors of the case's own type. `of` gives a draw for another type, from the same stream."""
 
-    def __init__(self, schema: Schema, type_name: str, rng: np.random.Generator) -> None:
+    def __init__(self, schema: Schema, type_name: str, rng: np.random.Generator, version: int) -> None:
         self.schema = schema
-        self.version = schema.version
+        self.version = version
         self.type = type_name
         self.dtype = element_of(type_name)
         self.rng = rng
@@ -53,13 +53,13 @@ class Draw:
         self.least, self.greatest = limits(self.dtype)
 
     @classmethod
-    def seeded(cls, case_id: str, schema: Schema, type_name: str) -> Draw:
+    def seeded(cls, case_id: str, schema: Schema, type_name: str, opset: int | None = None) -> Draw:
         seed = int.from_bytes(hashlib.sha256(case_id.encode()).digest()[:16])
-        return cls(schema, type_name, np.random.Generator(np.random.PCG64(seed)))
+        return cls(schema, type_name, np.random.Generator(np.random.PCG64(seed)), opset or schema.version)
 
     def of(self, dtype: DTypeLike | str) -> Draw:
         """`dtype` may also be one of our type names."""
-        return Draw(self.schema, dtype if isinstance(dtype, str) else name_of(dtype), self.rng)
+        return Draw(self.schema, dtype if isinstance(dtype, str) else name_of(dtype), self.rng, self.version)
 
     def has(self, attribute: str) -> bool:
         """Whether this version of the operator has the attribute."""

@@ -14,9 +14,12 @@ from onnx_conformance.spec.types import Array, is_float, is_native, name_of
 def explain(case: Case) -> str:
     lines = [case.id, f"  {case.requirement}"]
     lines += [f"  Not scored: {reason}." for reason in case.unspecified]
+    lines += ["  A backend must refuse this model."] * case.must_refuse
     lines += ["", "Model", indent(printer.to_text(case.model).strip(), "  ")]
     for feeds, answer in zip(case.feeds, case.answers, strict=True):
         lines += ["", "Inputs", *(indent(_show(name, value), "  ") for name, value in feeds.items())]
+        if case.must_refuse:
+            continue
         lines += ["", "One possible answer" if answer.unspecified else "Expected"]
         outputs = zip(case.model.graph.output, answer.outputs, strict=True)
         lines += [indent(_show(output.name, result), "  ") for output, result in outputs]

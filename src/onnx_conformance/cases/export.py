@@ -25,6 +25,8 @@ def export_case(case: Case, root: Path) -> None:
     folder = root / folder_name(case.id)
     folder.mkdir(parents=True)
     (folder / "model.onnx").write_bytes(case.model_bytes)
+    for name, content in case.files.items():
+        (folder / name).write_bytes(content)
     declared = {value.name: value.type for value in case.model.graph.input}
     written: list[Expected] = []
     for number, (feeds, answer) in enumerate(zip(case.feeds, case.answers, strict=True)):
@@ -33,7 +35,7 @@ def export_case(case: Case, root: Path) -> None:
         for index, (name, value) in enumerate(feeds.items()):
             (data / f"input_{index}.pb").write_bytes(serialize(value, name, declared[name]))
         for index, (output, result) in enumerate(zip(case.model.graph.output, answer.outputs, strict=True)):
-            if not answer.unspecified and all(map(_is_settled, tensors(result))):
+            if not (answer.unspecified or case.must_refuse) and all(map(_is_settled, tensors(result))):
                 (data / f"output_{index}.pb").write_bytes(
                     serialize(value_of(result), output.name, output.type)
                 )

@@ -9,7 +9,8 @@ import numpy as np
 
 from onnx_conformance.cases import Call, Draw, call, constant
 from onnx_conformance.cases.case import Case
-from onnx_conformance.cases.models import build_case
+from onnx_conformance.cases.models import program_of
+from onnx_conformance.cases.programs import build_case
 from onnx_conformance.execution.bench import Entrant, run_batch
 from onnx_conformance.results.rows import Status
 from onnx_conformance.spec.schemas import Schema, history
@@ -35,7 +36,7 @@ class _Probe:
     call: Call
 
     def build(self) -> Case:
-        return build_case(self.id, "", self.schema, self.call)
+        return build_case(self.id, "", program_of(self.schema, self.call))
 
 
 def _oldest(operator: str, type_name: str) -> Schema:

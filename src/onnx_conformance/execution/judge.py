@@ -23,13 +23,21 @@ MESSAGE_LENGTH = 600
 
 
 def judge(case: Case, reply: Reply) -> Row:
+    if reply.outcome == "inapplicable":
+        return Row(case.id, Status.NOT_RUN, inapplicable=True)
     if reply.outcome != "outputs":
         status, message = Status(reply.outcome), reply.message
+        if case.must_refuse and status is Status.ERROR:
+            status = Status.UNSUPPORTED  # Any exception refuses a model that has no meaning.
+    elif case.must_refuse:
+        status, message = Status.WRONG, f"Expected a refusal, got {_summary(reply.outputs[0])}"
     elif case.unspecified:
         status, message = Status.PASS, f"Returns {_summary(reply.outputs[0])}"
     else:
         verdicts = [_compare(case, index, outputs) for index, outputs in enumerate(reply.outputs)]
         status, message = max(verdicts, key=lambda verdict: list(Status).index(verdict[0]))
+        if status is not Status.PASS and len(verdicts) > 1:
+            message = f"Run {verdicts.index((status, message)) + 1} of {len(verdicts)}: {message}"
         message = f"{message}\n{reply.message}"
     if case.unspecified and status is not Status.HARNESS_ERROR:
         behaviour = message if status is Status.PASS else f"{status}: {message}"

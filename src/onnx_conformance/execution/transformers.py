@@ -26,8 +26,6 @@ _REJECTIONS = (DecodeError, ValueError, onnx.checker.ValidationError, onnx.shape
 
 
 def judge_transformed(case: Case, reply: Reply) -> Row:
-    if reply.outcome == "inapplicable":
-        return Row(case.id, Status.NOT_RUN, inapplicable=True)
     if reply.outcome != "model":
         return judge(case, replace(reply, message=f"transform: {reply.message}"))
     try:

@@ -223,4 +223,4 @@ def carry(step: Bounded) -> Array:
     reach = np.where(np.greater(step.error, 0), np.fmax(step.error, 3 * _ulp(step.truth)), 0.0)
     reach = np.where(np.isinf(reach), 1e3 * (1 + _finite(step.truth)), reach)
     noise = np.clip(trial.noise.standard_normal(step.truth.shape) / 2, -1, 1)
-    return np.where(reach > 0, step.truth + noise * reach, step.truth)
+    return np.where(reach > 0, step.truth + trial.direction * noise * reach, step.truth)

@@ -47,9 +47,14 @@ def evaluate(
     trial = Trial(leniency, expand_functions=expand_functions)
     outputs = _run(model, feeds, trial)
     if trial.needs_probes and not trial.unspecified:
-        noise = np.random.default_rng(0)
+        # Mirroring a probe makes sure that a value on an exact tie is pushed to both sides.
+        noises = [(np.random.default_rng(seed), 1) for seed in range(PROBES)] + [
+            (np.random.default_rng(0), -1)
+        ]
         try:
-            probes = [_run(model, feeds, replace(trial, noise=noise, unspecified={})) for _ in range(PROBES)]
+            probes = [
+                _run(model, feeds, replace(trial, noise=n, direction=d, unspecified={})) for n, d in noises
+            ]
             with np.errstate(all="ignore"):
                 outputs = _widened(outputs, probes)
         except _DivergedError:

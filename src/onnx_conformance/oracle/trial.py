@@ -29,6 +29,8 @@ class Trial:
     leniency: Leniency = Leniency.STRICT
     noise: np.random.Generator | None = None
     """Set in a probe: a pass in which every inexact intermediate is disturbed by what its rule allows."""
+    direction: int = 1
+    """-1 in a probe that mirrors another's noise."""
     dtype: DType = FLOAT32
     """The float type that the current node computes in."""
     needs_probes: bool = False

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +51,10 @@ class Root(pytest.Collector):
 
     def collect(self) -> Iterator[pytest.Item]:
         segments = None if self.selection.folder else 4
-        for name, group in groupby(self.refs, lambda ref: "/".join(ref.id.split("/")[:segments])):
-            refs = list(group)
+        groups = defaultdict(list)
+        for ref in self.refs:
+            groups["/".join(ref.id.split("/")[:segments])].append(ref)
+        for name, refs in groups.items():
             for contestant in self.contestants:
                 yield Cases.from_parent(self, name=name, contestant=contestant, refs=refs)
         for contestant in self.contestants:

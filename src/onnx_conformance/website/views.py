@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,6 +29,14 @@ _GRAVEST_FIRST = [
 _TYPE_ORDER = ["float32", "float64", "float16", "bfloat16"]
 _TYPE_ORDER += [f"{sign}int{bits}" for sign in ("", "u") for bits in (64, 32, 16, 8)]
 _TYPE_ORDER += [name for name in DTYPES if name not in _TYPE_ORDER]
+
+
+def in_type_order(names: Iterable[str]) -> list[str]:
+    def order(name: str) -> tuple[str, int]:
+        kind, _, element = name.rpartition("-")
+        return kind, _TYPE_ORDER.index(element) if element in _TYPE_ORDER else len(_TYPE_ORDER)
+
+    return sorted(set(names), key=order)
 
 
 class Tally(Counter[str]):
@@ -84,11 +93,7 @@ class Subject:
 
     @property
     def types(self) -> list[str]:
-        def order(name: str) -> tuple[str, int]:
-            kind, _, element = name.rpartition("-")
-            return kind, _TYPE_ORDER.index(element) if element in _TYPE_ORDER else len(_TYPE_ORDER)
-
-        return sorted({name for _, _, name in self.by_type}, key=order)
+        return in_type_order(name for _, _, name in self.by_type)
 
     @property
     def tested_versions(self) -> list[int]:
@@ -102,12 +107,13 @@ class Subject:
         status = Status.UNSPECIFIED if row.may_refuse and row.status == Status.UNSUPPORTED else row.status
         if not row.may_refuse:
             self.tallies[row.runner][row.status] += 1
-        if row.version:
+        if row.suite in ("operators", "dtypes"):  # Elsewhere the version is the model's opset.
             self.by_type[row.runner, row.version, row.type][status] += 1
         if row.status in (Status.PASS, Status.NOT_RUN):
             return
         # Refusals have few causes, so they are not split by scenario.
         scenario = "" if row.status in (Status.UNSUPPORTED, Status.HARNESS_ERROR) else row.scenario
+        scenario = scenario if row.suite in ("operators", "cases") else f"{row.suite}/{scenario}".rstrip("/")
         key = (row.runner, status, scenario)
         group = self.groups.setdefault(key, Group(*key, row.requirement if scenario else ""))
         group.count += 1
@@ -115,7 +121,7 @@ class Subject:
             group.versions.add(row.version)
             group.types.add(row.type)
         if len(group.examples) < SHOWN_CASES and all(row.message != message for _, message in group.examples):
-            note = "The operator is deprecated, so a refusal conforms.\n" * (status != row.status)
+            note = "A refusal conforms here.\n" * (status != row.status)
             group.examples.append((row.case, note + row.message))
 
 
@@ -130,4 +136,6 @@ def subjects(table: pd.DataFrame) -> list[Subject]:
         if name not in found:
             found[name] = Subject(name)
         found[name].add(row)
-    return sorted(found.values(), key=lambda subject: (subject.domain, subject.name.lower()))
+    return sorted(
+        found.values(), key=lambda subject: (not subject.domain, subject.domain, subject.name.lower())
+    )

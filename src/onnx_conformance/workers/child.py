@@ -60,7 +60,12 @@ def _run(
 ) -> bytes:
     buffers: list[bytes] = []
     outputs, changed = [], []
-    run = adapter.load(data[0], **options)
+    if "path" not in request:
+        run = adapter.load(data[0], **options)
+    elif hasattr(adapter, "load_file"):
+        run = adapter.load_file(request["path"], **options)
+    else:
+        return wire.pack({"outcome": "inapplicable"}, [])
     for forms in request["feeds"]:
         feeds = {name: wire.decode(form, data) for name, form in forms.items()}
         sent = {
@@ -70,7 +75,10 @@ def _run(
         }
         outputs.append(wire.encode(run(feeds), buffers))
         changed += [name for name, (tensor, original) in sent.items() if tensor.tobytes() != original]
-    return wire.pack({"outcome": "outputs", "outputs": outputs, "changed": changed}, buffers)
+    remarks = str(getattr(adapter, "remarks", str)())
+    return wire.pack(
+        {"outcome": "outputs", "outputs": outputs, "changed": changed, "message": remarks}, buffers
+    )
 
 
 def _transform(

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import psutil
@@ -79,15 +81,33 @@ class Worker:
             self._recycle_above = idle + (self._limit - idle) // 4
         return process
 
-    def run(self, model: bytes, feeds: Sequence[Mapping[str, Any]], timeout: float) -> Reply:
-        """Raises StartError if no child can be started."""
+    def run(
+        self,
+        model: bytes,
+        feeds: Sequence[Mapping[str, Any]],
+        timeout: float,
+        files: Mapping[str, bytes] | None = None,
+    ) -> Reply:
+        """`files` are the model's external data. Raises StartError if no child can be started."""
+        buffers = [model]
+        request: dict[str, Any] = {
+            "feeds": [{name: wire.encode(value, buffers) for name, value in given.items()} for given in feeds]
+        }
+        if not files:
+            return self._confirmed(request, buffers, timeout)
+        with TemporaryDirectory() as folder:
+            for name, content in {"model.onnx": model, **files}.items():
+                Path(folder, name).write_bytes(content)
+            return self._confirmed(request | {"path": f"{folder}/model.onnx"}, buffers, timeout)
+
+    def _confirmed(self, request: dict[str, Any], buffers: list[bytes], timeout: float) -> Reply:
         self.ready()
         is_fresh = not self._served
-        reply = self._attempt(model, feeds, timeout)
+        reply = self._attempt(request, buffers, timeout)
         if reply.outcome != "crash" or is_fresh:
             return reply
         # An earlier case may have spoiled the process, and this one must not be blamed for that.
-        again = self._attempt(model, feeds, timeout)
+        again = self._attempt(request, buffers, timeout)
         if again.outcome == "crash":
             return again
         note = f"Flaky: a worker that had run other cases crashed here ({reply.message.splitlines()[0]})."
@@ -98,12 +118,10 @@ class Worker:
         if process is not None:
             process.close()
 
-    def _attempt(self, model: bytes, feeds: Sequence[Mapping[str, Any]], timeout: float) -> Reply:
+    def _attempt(self, request: dict[str, Any], buffers: list[bytes], timeout: float) -> Reply:
         process = self.ready()
-        buffers = [model]
-        forms = [{name: wire.encode(value, buffers) for name, value in given.items()} for given in feeds]
         try:
-            process.send({"feeds": forms}, buffers)
+            process.send(request, buffers)
             answer, data = process.receive(timeout)
         except BaseException as error:
             self.close()
@@ -135,6 +153,8 @@ class Worker:
         except wire.UnrepresentableError as error:
             outputs = [wire.Junk(f"an array of {error}")] * len(answer["outputs"])
         changed = ", ".join(dict.fromkeys(answer.get("changed", ())))
-        return Reply(
-            "outputs", f"The backend changed its input {changed} in place." if changed else "", outputs
-        )
+        remarks = [
+            answer.get("message", ""),
+            f"The backend changed its input {changed} in place." * bool(changed),
+        ]
+        return Reply("outputs", "\n".join(filter(None, remarks)), outputs)

@@ -1,0 +1,84 @@
+"""What each runner does with a type that it may lack, with shapes that are not fixed, and with old operators."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from onnx_conformance.analysis.scores import scored, without_types
+from onnx_conformance.results.rows import Status
+
+AUTOCAST = ":autocast"
+TYPE_VERDICTS = {
+    "native": "It takes the type as it is.",
+    "exact through autocast": "It refuses the type by default. Asked to cast, it gives the right answers.",
+    "lossy through autocast": "It refuses the type by default. Asked to cast, it changes some answers.",
+    "refused": "It gives no answer in the type.",
+    "silently narrowed": "It takes the type, but answers with the precision or the range of a narrower one.",
+    "wrong": "It takes the type, but no answer is right.",
+}
+SHAPE_SCENARIOS = {"dynamic_dimensions": "dynamic dimensions", "unknown_rank": "unknown rank"}
+
+_MISMATCHES = [Status.WRONG.value, Status.IMPRECISE.value]
+_KEY = ["runner", "operator", "type"]
+
+
+def type_support(table: pd.DataFrame) -> pd.DataFrame:
+    """A `verdict` for each runner, operator and type, and the `cast` that an autocast variant says it made."""
+    rows = scored(table[table["suite"].isin(["operators", "dtypes"])])
+    rows = rows.assign(
+        passed=rows["status"] == Status.PASS.value,
+        mismatched=rows["status"].isin(_MISMATCHES),
+        imprecise=rows["status"] == Status.IMPRECISE.value,
+        variant=[without_types(*pair) for pair in zip(rows["case"], rows["types"], strict=True)],
+        is_cast=rows["runner"].str.endswith(AUTOCAST).astype(bool),
+        runner=rows["runner"].str.removesuffix(AUTOCAST),
+    )
+    rows["narrowed"] = rows["mismatched"] & (rows["scenario"] == "narrowing")
+    # A cast is not to blame for a mistake that the backend also makes in the types that it has.
+    own_mistake = (rows["mismatched"] & ~rows["is_cast"]).groupby(
+        [rows[k] for k in ("runner", "operator", "variant")]
+    )
+    rows["lost"] = rows["narrowed"] | rows["mismatched"] & ~own_mistake.transform("any").astype(bool)
+    rows["cast"] = rows["message"].str.extract(r"(?m)^Casts (.+?)\.?$", expand=False)
+
+    plain = rows[~rows["is_cast"]].groupby(_KEY)[["passed", "mismatched", "imprecise", "narrowed"]].sum()
+    cast = (
+        rows[rows["is_cast"]]
+        .groupby(_KEY)
+        .agg(exact=("passed", "any"), lossy=("lost", "any"), cast=("cast", "first"))
+    )
+    both = plain.join(cast.reindex(plain.index))
+    is_answered = both["passed"] + both["mismatched"] > 0
+    verdict = pd.Series("refused", both.index).case_when(
+        [
+            # One imprecise answer may be a flushed subnormal. Most of them being so is a narrower type.
+            ((both["narrowed"] > 0) | (both["imprecise"] > both["passed"]), "silently narrowed"),
+            (both["passed"] > 0, "native"),
+            (is_answered, "wrong"),
+            (both["lossy"].eq(True), "lossy through autocast"),
+            (both["exact"].eq(True), "exact through autocast"),
+        ]
+    )
+    return pd.DataFrame(
+        {"verdict": verdict, "cast": both["cast"].where(~is_answered).fillna("")}
+    ).reset_index()
+
+
+def shape_support(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that say whether an operator runs with dynamic dimensions, and with unknown rank."""
+    return table[(table["suite"] == "graphs") & table["scenario"].isin(list(SHAPE_SCENARIOS))]
+
+
+def refusable(table: pd.DataFrame) -> pd.DataFrame:
+    """What each runner does where a refusal conforms, by operator and version: deprecated and unknown operators."""
+    rows = table[table["may_refuse"] & ~table["status"].isin(["unspecified", "harness_error", "not_run"])]
+
+    def behaviour(statuses: pd.Series[str]) -> str:
+        seen = set(statuses)
+        if faults := sorted(seen - {Status.PASS.value, Status.UNSUPPORTED.value}):
+            return ", ".join(faults)
+        return "refuses" if Status.PASS.value not in seen else "runs it correctly"
+
+    return (
+        rows.groupby(["runner", "operator", "version"])["status"].agg(behaviour).reset_index(name="behaviour")
+    )

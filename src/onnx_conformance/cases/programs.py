@@ -1,0 +1,115 @@
+"""From a model and its feeds to a checked case with the oracle's answer."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import onnx
+from onnx import GraphProto, ModelProto, TypeProto, helper
+
+from onnx_conformance.cases.case import Case
+from onnx_conformance.oracle import Answer, Expected, accuracy, evaluate
+from onnx_conformance.oracle.graphs import Result
+from onnx_conformance.spec.schemas import REVIEWED, lowest_ir_version
+from onnx_conformance.spec.types import declare, name_of
+from onnx_conformance.spec.values import Value, serialize
+
+
+@dataclass(frozen=True)
+class Program:
+    """A model that the oracle can run. Outputs that have no type get the one that the oracle finds."""
+
+    model: ModelProto
+    feeds: list[dict[str, Value]]
+    """The model is loaded once, and run on each in turn."""
+    open_shapes: bool = False
+    """Declare the outputs' ranks but not their dimensions."""
+    edit: Callable[[ModelProto], Mapping[str, bytes] | None] | None = None
+    """Changes the model after the oracle has run it, and returns any files that must lie beside it."""
+    rejected: str | None = None
+    """What the checker says of the model, for a case that is about such a model."""
+    unscored: str = ""
+    """Why the specification settles no behaviour for the edited model."""
+    may_refuse: bool = False
+    must_refuse: bool = False
+    """The edited model has no meaning, so any answer is wrong."""
+
+
+def make_model(graph: GraphProto, opsets: Mapping[str, int]) -> ModelProto:
+    """A model with the lowest IR version that expresses the graph."""
+    ir_version = max(
+        lowest_ir_version(domain, opset) for domain, opset in opsets.items() if domain in REVIEWED
+    )
+    return ModelProto(
+        # Before IR version 4, an initializer had to be an input too.
+        ir_version=max(ir_version, 4) if _has_initializers(graph) else ir_version,
+        opset_import=[helper.make_opsetid(domain, opset) for domain, opset in opsets.items()],
+        graph=graph,
+    )
+
+
+def _has_initializers(graph: GraphProto) -> bool:
+    inner = (a.g for node in graph.node for a in node.attribute if a.HasField("g"))
+    return bool(graph.initializer) or any(map(_has_initializers, inner))
+
+
+def build_case(case_id: str, requirement: str, program: Program) -> Case:
+    judged = model = program.model
+    answers = [evaluate(judged, feeds) for feeds in program.feeds]
+    _declare_outputs(model, answers, open_shapes=program.open_shapes or any(a.unspecified for a in answers))
+    files: Mapping[str, bytes] = {}
+    if program.edit:
+        _check(judged.SerializeToString(), None)
+        model = ModelProto.FromString(judged.SerializeToString())
+        files = program.edit(model) or {}
+    model_bytes = model.SerializeToString()
+    if not files:  # The checker looks for them on disk.
+        _check(model_bytes, program.rejected)
+    if program.unscored:
+        answers = [replace(answer, unspecified=(program.unscored,)) for answer in answers]
+
+    digest = hashlib.sha256(b"".join([b"%d" % accuracy.REVISION, model_bytes, *files.values()]))
+    declared = {value.name: value.type for value in model.graph.input}
+    for name, value in (item for feeds in program.feeds for item in feeds.items()):
+        digest.update(serialize(value, name, declared[name]))
+    return Case(
+        id=case_id,
+        requirement=requirement,
+        model=model,
+        model_bytes=model_bytes,
+        feeds=program.feeds,
+        answers=answers,
+        lenient=lambda index, leniency: evaluate(judged, program.feeds[index], leniency),
+        digest=digest.hexdigest()[:16],
+        files=dict(files),
+        may_refuse=program.may_refuse or program.must_refuse,
+        must_refuse=program.must_refuse,
+        is_rejected=bool(program.rejected),
+    )
+
+
+def _declare_outputs(model: ModelProto, answers: list[Answer], *, open_shapes: bool) -> None:
+    """Tensors are declared as the oracle found them, so that the checker compares that with inference."""
+    for index, output in enumerate(model.graph.output):
+        if not output.HasField("type"):
+            output.type.CopyFrom(_found([answer.outputs[index] for answer in answers], open_shapes))
+
+
+def _found(results: list[Result], open_shapes: bool) -> TypeProto:
+    if not isinstance(results[0], Expected):
+        return declare(f"seq-{name_of(results[0][0].value.dtype)}")
+    sizes = zip(*(result.value.shape for result in results), strict=True)
+    shape = tuple(None if open_shapes or len(set(seen)) > 1 else seen[0] for seen in sizes)
+    return declare(name_of(results[0].value.dtype), shape)
+
+
+def _check(model: bytes, rejected: str | None) -> None:
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        if rejected is None or rejected not in str(error):
+            raise
+    else:
+        assert rejected is None, f"the checker was to say {rejected!r}, and accepted the model"

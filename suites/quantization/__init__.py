@@ -1,0 +1,1 @@
+"""Quantized graphs, as quantizers write them and as runtimes fuse them."""

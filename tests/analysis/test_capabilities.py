@@ -1,0 +1,61 @@
+from onnx_conformance.analysis import capabilities
+from onnx_conformance.analysis.table import load
+from onnx_conformance.results.rows import Row, Status
+
+
+def mod(type_name, message="", **statuses):
+    suites = {"narrowing": "dtypes"}
+    return [
+        Row(
+            f"{suites.get(name, 'operators')}/Mod/v13/{type_name}/{name}",
+            Status(status),
+            message,
+            types={"T": type_name},
+        )
+        for name, status in statuses.items()
+    ]
+
+
+def test_each_type_gets_the_verdict_that_its_cases_show(write_journal):
+    refused = {"basic": "unsupported", "wide": "unsupported", "signs": "unsupported"}
+    plain = [
+        *mod("int32", basic="pass", wide="pass", signs="wrong"),
+        *mod("int64", basic="pass", narrowing="wrong"),
+        *mod("float64", basic="imprecise"),
+        *mod("float16", basic="wrong"),
+        *(row for name in ("uint32", "uint64", "bfloat16") for row in mod(name, **refused)),
+    ]
+    cast = [
+        *mod("uint32", basic="pass", wide="pass", signs="wrong"),
+        *mod("uint64", "Casts uint64 to int64.", basic="pass", wide="wrong"),
+        *mod("bfloat16", **refused),
+    ]
+    write_journal(plain, "backend")
+    support = capabilities.type_support(load([write_journal(cast, "backend:autocast")]).table)
+    assert {row.type: (row.verdict, row.cast) for row in support.itertuples()} == {
+        "int32": ("native", ""),
+        "int64": ("silently narrowed", ""),
+        "float64": ("silently narrowed", ""),
+        "float16": ("wrong", ""),
+        "uint32": ("exact through autocast", ""),
+        "uint64": ("lossy through autocast", "uint64 to int64"),
+        "bfloat16": ("refused", ""),
+    }
+
+
+def test_a_deprecated_operator_is_refused_or_run_or_got_wrong(write_journal):
+    for runner, statuses in {
+        "a": ["unsupported"],
+        "b": ["pass", "unsupported"],
+        "c": ["pass", "wrong"],
+    }.items():
+        rows = [
+            Row(f"operators/Scatter/v11/int8/{status}", Status(status), may_refuse=True)
+            for status in statuses
+        ]
+        run = write_journal(rows, runner)
+    assert list(capabilities.refusable(load([run]).table)["behaviour"]) == [
+        "refuses",
+        "runs it correctly",
+        "wrong",
+    ]
