@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.oracle.accuracy import Bounded, eps, exact, rounded, unspecified, within
-from onnx_conformance.oracle.meanings import Int, Ints, Node, Number, Real, Tensor, defines
+from onnx_conformance.oracle.meanings import Int, Ints, Node, Number, Tensor, as_real, defines
 from onnx_conformance.oracle.trial import FLOAT32, precision
 from onnx_conformance.spec.types import Array, DType, dtype_of, is_float, limits, round_to
 
@@ -60,15 +60,15 @@ def _length_by_function_body(span: float, step: float, dtype: DType) -> float:
 
 
 @defines("OneHot", since=11)
-def one_hot(indices: Real, depth: Int, values: Tensor, *, axis: int) -> Tensor:
-    whole = np.trunc(indices)
+def one_hot(indices: Tensor, depth: Int, values: Tensor, *, axis: int) -> Tensor:
+    whole = np.trunc(as_real(indices))
     return _one_hot(np.where(whole < 0, whole + depth, whole), depth, values, axis)
 
 
 @defines("OneHot", until=10)
-def one_hot_from_zero(indices: Real, depth: Int, values: Tensor, *, axis: int) -> Tensor:
+def one_hot_from_zero(indices: Tensor, depth: Int, values: Tensor, *, axis: int) -> Tensor:
     unspecified("a negative index, which opset 9 both forbids and gives a meaning", indices < 0)
-    return _one_hot(np.trunc(indices), depth, values, axis)
+    return _one_hot(np.trunc(as_real(indices)), depth, values, axis)
 
 
 def _one_hot(indices: Array, depth: int, values: Array, axis: int) -> Array:
