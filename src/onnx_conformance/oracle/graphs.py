@@ -233,7 +233,7 @@ def _consume(result: Result) -> Value:
     """A result as the next node reads it: in a probe, as far off as its rule allows."""
     if isinstance(result, list):
         return [_consume(item) for item in result]
-    if isinstance(result, dict):
+    if isinstance(result, dict) and not isinstance(result, Map):
         return {key: _consume(item) for key, item in result.items()}
     if not isinstance(result, Expected):
         return result
