@@ -76,7 +76,7 @@ class GeneratedRef:
 
     def build(self) -> Case:
         case = build_case(self.id, self.scenario.requirement, self.program())
-        return replace(case, types=bindings(self.schema, case.model))
+        return replace(case, types=bindings(self.schema, case.model, self.type))
 
 
 class Op:

@@ -103,8 +103,8 @@ def _infer_containers(model: ModelProto) -> None:
             output.type.CopyFrom(inferred[output.name])
 
 
-def bindings(schema: Schema, model: ModelProto) -> dict[str, str]:
-    """The type that each type parameter has in the operator's node."""
+def bindings(schema: Schema, model: ModelProto, own_type: str) -> dict[str, str]:
+    """The type that each type parameter has in the operator's node. Of several, the case's own type counts."""
     graph = model.graph
     node = next(node for node in graph.node if node.name == _node_name(schema))
     values = [*graph.input, *graph.output]
@@ -116,8 +116,12 @@ def bindings(schema: Schema, model: ModelProto) -> dict[str, str]:
     formals += [(schema.output(i)[1], name) for i, name in enumerate(node.output)]
     found: dict[str, str] = {}
     for parameter, name in formals:
-        if parameter in schema.types and name in declared:
-            found.setdefault(parameter, declared[name])
+        if (
+            parameter in schema.types
+            and name in declared
+            and (parameter not in found or declared[name] == own_type)
+        ):
+            found[parameter] = declared[name]
     return found
 
 

@@ -66,12 +66,12 @@ class Scope:
         raise ValueError(f"nothing defines the value {name!r}")
 
     def run_graph(self, graph: GraphProto, inputs: Mapping[str, Value]) -> list[Result]:
-        given = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+        given: dict[str, Value] = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
         given |= {sparse.values.name: dense(sparse) for sparse in graph.sparse_initializer}
         given |= inputs
         for declared in graph.input:
-            if declared.type.HasField("map_type") and declared.name in given:
-                given[declared.name] = Map(given[declared.name], element_of(describe(declared.type)))
+            if declared.type.HasField("map_type") and declared.name in inputs:
+                given[declared.name] = Map(inputs[declared.name], element_of(describe(declared.type)))
         if current().leniency is Leniency.NARROW_INPUTS:
             given = {name: _narrowed(value) for name, value in given.items()}
         inner = replace(self, results=self.results.new_child(given), values=self.values.new_child())
