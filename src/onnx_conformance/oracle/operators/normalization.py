@@ -1,0 +1,220 @@
+"""The operators that normalise a tensor by statistics of its own."""
+
+from __future__ import annotations
+
+from math import prod
+
+import numpy as np
+
+from onnx_conformance.oracle.accuracy import (
+    Bounded,
+    carry,
+    count_along,
+    function,
+    rounded,
+    summed,
+    unspecified,
+)
+from onnx_conformance.oracle.meanings import Node, Real, defines
+from onnx_conformance.oracle.trial import FLOAT32, precision
+from onnx_conformance.spec.types import Array, DType, dtype_of, epsilon, is_float, round_to
+
+
+def at_least_float32(dtype: DType) -> DType:
+    return dtype if dtype.itemsize >= 4 else FLOAT32
+
+
+def coarsest(node: Node) -> DType:
+    """Where the inputs' float types differ and the text names none to compute in, any of them may be used."""
+    return max((d for d in node.dtypes if d is not None and is_float(d)), key=epsilon)
+
+
+def _average(terms: Array, axes: tuple[int, ...], cancels: Array | float = 0) -> Bounded:
+    count = count_along(terms, axes)
+    mean, size = (part.sum(axes, keepdims=True) / count for part in (terms, np.abs(terms)))
+    return summed(mean, size + cancels, count + 1)
+
+
+def _moments(x: Array, axes: tuple[int, ...], *, one_pass: bool = False) -> tuple[Array, Array]:
+    """The mean and the population variance.
+
+    `one_pass` also admits E[x^2] - E[x]^2, which cancels, for an operator whose function body has that form.
+    """
+    mean = _average(x, axes)
+    variance = _average((x - mean.truth) ** 2, axes, cancels=3 * mean.truth**2 if one_pass else 0)
+    return carry(mean), carry(variance)
+
+
+def _inverse_root(variance: Array, epsilon: float) -> Bounded:
+    return function(1 / np.sqrt(variance + epsilon))
+
+
+def _shifted(x: Array, mean: Array, factor: Array, bias: Array | float = 0) -> Bounded:
+    """Kernels fold this into one multiplication and one addition, whose terms cancel."""
+    return rounded((x - mean) * factor + bias, 2, cancels=2 * (np.abs(x) + np.abs(mean)) * np.abs(factor))
+
+
+def _per_channel(parameter: Array, x: Array) -> Array:
+    return parameter.reshape(parameter.shape + (1,) * (x.ndim - 1 - parameter.ndim))
+
+
+def _batch_normalized(x: Array, scale: Array, b: Array, mean: Array, var: Array, epsilon: float) -> Bounded:
+    factor = scale * carry(_inverse_root(var, epsilon))
+    return _shifted(x, _per_channel(mean, x), _per_channel(factor, x), _per_channel(b, x))
+
+
+def _batch_moments(x: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """Statistics over every axis that parameters of this shape do not have."""
+    unspecified("the statistics of an empty batch", x.size == 0)
+    mean, var = _moments(x, (0, *range(1 + len(shape), x.ndim)))
+    return mean.reshape(shape), var.reshape(shape)
+
+
+def _running(old: Array, current: Array, momentum: float) -> Bounded:
+    return rounded(old * momentum + current * (1 - momentum), cancels=2 * (np.abs(old) + np.abs(current)))
+
+
+@defines("BatchNormalization", since=14)
+def batch_normalization(
+    x: Real,
+    scale: Real,
+    b: Real,
+    input_mean: Real,
+    input_var: Real,
+    *,
+    epsilon: float,
+    momentum: float,
+    training_mode: int,
+    node: Node,
+) -> Bounded | tuple[Bounded, ...]:
+    with precision(coarsest(node)):
+        if not training_mode:
+            return _batch_normalized(x, scale, b, input_mean, input_var, epsilon)
+        mean, var = _batch_moments(x, scale.shape)
+        y = _batch_normalized(x, scale, b, mean, var, epsilon)
+        return y, _running(input_mean, mean, momentum), _running(input_var, var, momentum)
+
+
+@defines("BatchNormalization", until=13)
+def batch_normalization_by_outputs(
+    x: Real,
+    scale: Real,
+    b: Real,
+    mean: Real,
+    var: Real,
+    *,
+    epsilon: float,
+    momentum: float,
+    is_test: int | None,
+    spatial: int = 1,
+    node: Node,
+) -> Bounded | tuple[Bounded, ...]:
+    """Before opset 14 the outputs choose the mode: Y alone is test mode."""
+    is_training = any(node.outputs[1:])
+    unspecified("`is_test` and the outputs name different modes", node.version < 7 and is_test == is_training)
+    if not is_training:
+        return _batch_normalized(x, scale, b, mean, var, epsilon)
+    unspecified("statistics for each feature, in tensors of size C", not spatial and scale.ndim < x.ndim - 1)
+    saved_mean, saved_var = _batch_moments(x, scale.shape)
+    count = x.size // max(scale.size, 1)
+    # These versions do not say which variance runs. What is saved of it is the backend's own affair.
+    by_sample = _running(var, saved_var * count / max(count - 1, 1), momentum)
+    return (
+        _batch_normalized(x, scale, b, saved_mean, saved_var, epsilon),
+        _running(mean, saved_mean, momentum),
+        _running(var, saved_var, momentum).admitting(by_sample.truth),
+        rounded(saved_mean),
+        rounded(saved_var).ignoring(True),
+    )
+
+
+@defines("InstanceNormalization")
+def instance_normalization(x: Real, scale: Real, b: Real, *, epsilon: float) -> Bounded:
+    mean, variance = _moments(x, tuple(range(2, x.ndim)))
+    factor = _per_channel(scale, x) * carry(_inverse_root(variance, epsilon))
+    return _shifted(x, mean, factor, _per_channel(b, x))
+
+
+def _stashed(x: Array, stash: DType) -> Array:
+    return round_to(x, stash).astype(np.float64)
+
+
+def _standardized(x: Array, first_axis: int, epsilon: float, stash: DType) -> tuple[Array, Bounded, Bounded]:
+    """Stage one, in the stash type: the normalised values, the mean and the inverse standard deviation."""
+    with precision(stash):
+        x = _stashed(x, stash)
+        mean, variance = _moments(x, tuple(range(first_axis, x.ndim)), one_pass=True)
+        inverse = _inverse_root(variance, epsilon)
+        return carry(_shifted(x, mean, carry(inverse))), rounded(mean).typed(stash), inverse.typed(stash)
+
+
+def _affine(normalized: Array, scale: Array, bias: Array | float) -> Bounded:
+    return rounded(normalized * scale + bias, cancels=2 * normalized * scale)
+
+
+@defines("LayerNormalization")
+def layer_normalization(
+    x: Real, scale: Real, b: Real | None, *, axis: int, epsilon: float, stash_type: int, node: Node
+) -> tuple[Bounded, ...]:
+    normalized, mean, inverse = _standardized(x, axis % x.ndim, epsilon, dtype_of(stash_type))
+    unspecified("the statistics of no elements", any(node.outputs[1:]) and mean.truth.size > x.size)
+    return _affine(normalized, scale, 0 if b is None else b), mean, inverse
+
+
+@defines("GroupNormalization")
+def group_normalization(
+    x: Real, scale: Real, bias: Real, *, epsilon: float, num_groups: int, stash_type: int | None, node: Node
+) -> Bounded:
+    if node.version < 21:  # There is one scale and one bias for each group.
+        scale, bias = (np.repeat(parameter, x.shape[1] // num_groups) for parameter in (scale, bias))
+    groups = x.reshape(len(x), num_groups, prod(x.shape[1:]) // num_groups)
+    stash = node.dtype() if stash_type is None else dtype_of(stash_type)
+    normalized, _, _ = _standardized(groups, 2, epsilon, stash)
+    return _affine(normalized.reshape(x.shape), _per_channel(scale, x), _per_channel(bias, x))
+
+
+@defines("RMSNormalization")
+def rms_normalization(x: Real, scale: Real, *, axis: int, epsilon: float, stash_type: int) -> Bounded:
+    stash = dtype_of(stash_type)
+    with precision(stash):
+        x = _stashed(x, stash)
+        mean_square = carry(_average(x * x, tuple(range(axis % x.ndim, x.ndim))))
+        normalized = carry(function(x / np.sqrt(mean_square + epsilon)))
+    return rounded(normalized * scale, 3)
+
+
+@defines("MeanVarianceNormalization", since=29)
+def mean_variance_normalization(x: Real, *, axes: list[int], epsilon: float, node: Node) -> Bounded:
+    with precision(at_least_float32(node.dtype())):
+        mean, variance = _moments(x, tuple(axes or range(x.ndim)))
+        y = carry(_shifted(x, mean, carry(function(1 / (np.sqrt(variance) + epsilon)))))
+    return rounded(y)
+
+
+@defines("MeanVarianceNormalization", until=28)
+def mean_variance_normalization_in_one_pass(x: Real, *, axes: list[int], node: Node) -> Bounded:
+    """Opset 9 has 1e-9 in its function body and not in its formula."""
+    mean, variance = _moments(x, tuple(axes or range(x.ndim)), one_pass=True)
+    y = _shifted(x, mean, carry(function(1 / (np.sqrt(variance) + 1e-9))))
+    if node.version > 9:
+        return y
+    return y.admitting((x - mean) / np.sqrt(variance)).unless(variance == 0, "no variance, in opset 9")
+
+
+@defines("LpNormalization")
+def lp_normalization(x: Real, *, axis: int, p: int) -> Bounded:
+    powers = (np.abs(x) ** p).sum(axis, keepdims=True)
+    norm = carry(summed(powers, powers, x.shape[axis])) ** (1 / p)
+    return function(np.where(powers == 0, 0, x / norm))
+
+
+@defines("LRN")
+def lrn(x: Real, *, alpha: float, beta: float, bias: float, size: int) -> Bounded:
+    square_sum = np.zeros(x.shape)
+    for c in range(x.shape[1]):
+        square_sum[:, c] = (x[:, max(0, c - (size - 1) // 2) : c + size // 2 + 1] ** 2).sum(1)
+    # A sliding sum adds and removes every channel before this one.
+    passed = np.maximum(square_sum, np.cumsum(x**2, 1))
+    terms = min(size, x.shape[1]) + 2
+    base = carry(summed(bias + alpha / size * square_sum, abs(bias) + abs(alpha) / size * passed, terms))
+    return function(x / base**beta, exponent=beta * np.log(base))
