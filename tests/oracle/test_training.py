@@ -1,0 +1,53 @@
+import numpy as np
+import onnx
+import pytest
+from numpy.testing import assert_allclose
+
+from onnx_conformance.oracle import evaluate
+
+TRAINING = "ai.onnx.preview.training"
+
+
+def answer(nodes, outputs="g", dtype=np.float64, **feeds):
+    declared = ", ".join(f"double {name}" for name in outputs.split())
+    text = f'<opset_import: ["": 21, "{TRAINING}": 1]> g () => ({declared}) {{ {nodes} }}'
+    arrays = {name: np.asarray(x, np.int64 if name == "t" else dtype) for name, x in feeds.items()}
+    return evaluate(onnx.parser.parse_model(text), arrays)
+
+
+def gradient(output, x="x", y="y", at=None):
+    return f'{output} = {TRAINING}.Gradient <xs = ["{x}"], y = "{y}"> ({at or x})'
+
+
+def test_adams_first_corrected_step_is_the_rate():
+    node = f"x2, v2, h2 = {TRAINING}.Adam <epsilon = 0.0> (r, t, x, g, v, h)"
+    [x] = answer(node, "x2", r=0.5, t=1, x=[1, 1], g=[3, -0.01], v=[0, 0], h=[0, 0]).outputs
+    assert_allclose(x.value, [0.5, 1.5])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_the_bound_holds_the_analytic_gradient_and_little_else(dtype):
+    x = np.array([0.5, -1.25, 3])
+    nodes = f"s = Sin (x) p = Mul (s, x) wide = Cast <to = 1> (p) y = ReduceSum (wide) {gradient('g')}"
+    [g], slope = answer(nodes, dtype=dtype, x=x).outputs, np.sin(x) + x * np.cos(x)
+    assert not g.rejects(slope.astype(dtype)).any()
+    assert g.rejects(
+        (slope + {np.float16: 0.1, np.float32: 1e-4, np.float64: 1e-8}[dtype]).astype(dtype)
+    ).all()
+
+
+def test_an_intermediate_value_is_cut_from_its_producer_and_replaced_by_the_input():
+    [g] = answer(f"h = Exp (x) y = Mul (h, h) {gradient('g', 'h', at='other')}", x=1, other=5).outputs
+    assert g.value == pytest.approx(10)
+
+
+def test_a_gradient_of_a_gradient_is_the_second_derivative():
+    result = answer(f"y = Sin (x) {gradient('first')} {gradient('g', y='first')}", x=0.75)
+    assert not result.unspecified
+    assert not result.outputs[0].rejects(np.array(-np.sin(0.75)))
+    assert result.outputs[0].error < 1e-6
+
+
+@pytest.mark.parametrize(("x", "is_open"), [(0, True), (0.01, False), (-0.01, False)])
+def test_a_kink_has_no_gradient(x, is_open):
+    assert bool(answer(f"y = Relu (x) {gradient('g')}", x=x).unspecified) == is_open
