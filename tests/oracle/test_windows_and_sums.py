@@ -85,7 +85,9 @@ def test_a_vector_of_parameters_is_per_row_on_the_left_and_per_column_on_the_rig
 
 
 def test_a_crop_to_the_same_size_still_crops():
-    node = 'y = Resize <mode = "linear", coordinate_transformation_mode = "tf_crop_and_resize"> (x, roi, "", n)'
+    node = (
+        'y = Resize <mode = "linear", coordinate_transformation_mode = "tf_crop_and_resize"> (x, roi, "", n)'
+    )
     assert run(node, 13, x=[0, 4, 8], roi=[0.5, 1], n=np.array([3])).tolist() == [4, 6, 8]
 
 

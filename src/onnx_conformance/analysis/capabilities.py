@@ -5,7 +5,7 @@ from __future__ import annotations
 import pandas as pd
 
 from onnx_conformance.analysis.scores import scored, without_types
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.rows import SCORED, Status
 
 AUTOCAST = ":autocast"
 TYPE_VERDICTS = {
@@ -71,7 +71,8 @@ def shape_support(table: pd.DataFrame) -> pd.DataFrame:
 
 def refusable(table: pd.DataFrame) -> pd.DataFrame:
     """What each runner does where a refusal conforms, by operator and version: deprecated and unknown operators."""
-    rows = table[table["may_refuse"] & ~table["status"].isin(["unspecified", "harness_error", "not_run"])]
+    rows = table[table["may_refuse"] & table["status"].isin([status.value for status in SCORED])]
+    rows = rows[~rows["scenario"].isin(list(SHAPE_SCENARIOS))]
 
     def behaviour(statuses: pd.Series[str]) -> str:
         seen = set(statuses)

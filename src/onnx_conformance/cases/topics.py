@@ -52,15 +52,19 @@ class GraphRef:
 class Topic:
     """Graphs about one subject: the operator at their heart, or else a capitalised word such as `Functions`.
 
-    The version in their ids is the model's opset.
+    The version in their ids is the model's opset. `declare` adds scenarios when the topic is first listed,
+    for those that take time to work out and that a query about another operator should not pay for.
     """
 
     source: Path
 
-    def __init__(self, subject: str, *, suite: str = "graphs") -> None:
+    def __init__(
+        self, subject: str, *, suite: str = "graphs", declare: Callable[[Topic], None] | None = None
+    ) -> None:
         assert subject[0].isupper()
         self.operator = subject
         self.suite = suite
+        self._declare = declare
         self.scenarios: list[GraphScenario] = []
         DECLARED.append(self)
 
@@ -90,6 +94,9 @@ class Topic:
         return register
 
     def refs(self, profile: str) -> Iterator[GraphRef]:
+        declare, self._declare = self._declare, None
+        if declare:
+            declare(self)
         level = PROFILES.index(profile)
         refs = (
             ref for scenario in self.scenarios if scenario.level <= level for ref in self._refs_of(scenario)
