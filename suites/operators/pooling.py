@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases import FLOATS, LEAD, Call, Draw, Op, call, constant, grid
-from onnx_conformance.spec.types import Array
+from onnx_conformance.cases import FLOATS, LEAD, Call, Draw, Op, Types, call, constant, grid
+from onnx_conformance.spec.types import Array, DType
 
 from ..windows import RANKS, Shape, sliding
 
@@ -97,8 +97,8 @@ def open_indices(draw: Draw, question: str) -> Call:
     return call(x, kernel_shape=[2, 2], storage_order=int(question == "channels"), outputs=2)
 
 
-@max_pool.cases(since=8)
-def least(draw: Draw) -> Call:
+@max_pool.cases(grid(index=Types("I")), since=8)
+def least(draw: Draw, index: DType) -> Call:
     """The least value of the type is a maximum like any other, and has its own index."""
     x = draw.array([[[draw.least, 1, draw.least, draw.greatest, draw.least]]])
     return call(x, kernel_shape=[2], strides=[2], pads=[0, 1], outputs=2)

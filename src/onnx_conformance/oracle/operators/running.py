@@ -4,7 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import Bounded, are_whole, exact, rounded, summed, unspecified, within
+from onnx_conformance.oracle.accuracy import (
+    Bounded,
+    are_whole,
+    exact,
+    rounded,
+    satisfying,
+    summed,
+    unspecified,
+    within,
+)
 from onnx_conformance.oracle.meanings import Int, Number, Real, Tensor, as_number, defines
 from onnx_conformance.oracle.operators.activations import NAN_IN_MAX
 from onnx_conformance.oracle.operators.reductions import is_inexact_factor, log_sum_exp, product_of
@@ -42,12 +51,20 @@ def log_cum_sum_exp(x: Real, *, axis: int) -> Bounded:
     return within(y, accumulated.error + steps.error + rounded(y).error, accumulated.rule)
 
 
+def _in_any_order(example: Array, axis: int) -> Bounded:
+    def is_a_shuffle(actual: Array) -> bool:
+        return np.array_equal(np.sort(as_number(actual), axis), np.sort(as_number(example), axis))
+
+    return satisfying(example, is_a_shuffle, "the selected elements, in any order")
+
+
 @defines("TopK")
-def top_k(x: Tensor, k: Int, *, axis: int, largest: int = 1, **order: int) -> tuple[Bounded, Array]:
+def top_k(x: Tensor, k: Int, *, axis: int, largest: int = 1, **order: int) -> tuple[Bounded, Bounded]:
     numbers = as_number(x)
     unspecified(NAN_IN_MAX, numbers != numbers)
-    unspecified("the order of an unsorted result", not order.get("sorted", 1) and k > 1)
     unspecified("a k that is not positive", k < 1)
-    ranking = np.argsort(-numbers if largest else numbers, axis, kind="stable")
-    indices = ranking.take(np.arange(k), axis)
-    return exact(np.take_along_axis(numbers, indices, axis)), indices
+    indices = np.argsort(-numbers if largest else numbers, axis, kind="stable").take(np.arange(k), axis)
+    values = np.take_along_axis(x, indices, axis)
+    if order.get("sorted", 1) or k == 1:
+        return exact(values), exact(indices)
+    return _in_any_order(values, axis), _in_any_order(indices, axis)
