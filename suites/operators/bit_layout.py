@@ -65,8 +65,9 @@ def packing(draw: Draw, shape: Shape, *, const: bool = False, **attributes: Any)
     """A Pack of codes of this shape, or the Unpack that gives such codes."""
     radix, group_size = attributes.get("radix") or 2 ** attributes["bits"], attributes.get("group_size", 1)
     if draw.schema.name == "Pack":
-        word = number_of(draw.dtype) if draw.type != "uint8" else None
-        return call(draw.of("uint8").integers(shape, 0, radix - 1), **({"output_type": word} | attributes))
+        if draw.type != "uint8":
+            attributes["output_type"] = number_of(draw.dtype)
+        return call(draw.of("uint8").integers(shape, 0, radix - 1), **attributes)
 
     axis = attributes.get("axis", -1)
     count, rows = shape[axis], tuple(np.delete(shape, axis))

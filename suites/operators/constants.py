@@ -44,15 +44,22 @@ def shapes(draw: Draw, shape: Shape) -> Call:
     return call(value=draw.wide(shape))
 
 
-@literal.cases(grid(form=["scalar", "vector", "single"]), since=12, types={"float32", "int64", "string"})
-def shorthand(draw: Draw, form: str) -> Call:
-    """`value_float`, `value_int` and `value_string` give a scalar, and their plurals a vector."""
-    values = draw.wide((4,)).tolist() if draw.type != "string" else ["naïve", "", "日本語"]
-    name = "value_" + draw.type.rstrip("2346")
-    given: dict[str, Any] = (
-        {name: values[0]} if form == "scalar" else {name + "s": values if form == "vector" else values[:1]}
-    )
-    return call(**given)
+def shorthand(attribute: str, type_name: str) -> None:
+    @literal.cases(since=12, types={type_name}, name=attribute)
+    def scalar(draw: Draw) -> Call:
+        """`value_float`, `value_int` and `value_string` give a scalar."""
+        given: dict[str, Any] = {attribute: "naïve" if type_name == "string" else draw.wide(()).item()}
+        return call(**given)
+
+    @literal.cases(grid(length=[4, 1]), since=12, types={type_name}, name=attribute + "s")
+    def vector(draw: Draw, length: int) -> Call:
+        """`value_floats`, `value_ints` and `value_strings` give a vector, even of one element."""
+        return call(**{attribute + "s": draw.wide((length,)).tolist()})
+
+
+shorthand("value_float", "float32")
+shorthand("value_int", "int64")
+shorthand("value_string", "string")
 
 
 @literal.cases(grid(indices=["linear", "coordinates"]), since=11, types={"float32", "int64", "uint8"})

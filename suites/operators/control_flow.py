@@ -37,7 +37,8 @@ def choice(draw: Draw, cond: Any, a: Any, b: Any, **options: Any) -> Call:
             return subgraph(f"{name}_copy = Identity({name})", outputs={f"{name}_copy": value})
         passed = {f"{name}_cond": TRUE, f"{name}_carried": value}
         return subgraph(
-            f'{name}_once = Constant<value_int = 1>()  {name}_copy = Loop<body: graph = @body>({name}_once, "", {name})',
+            f"{name}_copy = Loop<body: graph = @body>({name}_once, {name}_yes, {name})",
+            constants={f"{name}_once": ZERO + 1, f"{name}_yes": TRUE},
             outputs={f"{name}_copy": value},
             attributes={"body": subgraph("", inputs={f"{name}_i": ZERO} | passed, outputs=passed)},
         )
@@ -146,7 +147,8 @@ def carried_nothing(draw: Draw, trips: int) -> Call:
 
 
 @loop.cases(
-    grid(element={"vector": (3,), "scalar": (), "matrix": (1, 2)}, trips=[4, 1, 0]), types=WIDTHS - {"int4"}
+    grid(element={"vector": (3,), "scalar": (), "matrix": (1, 2)}, trips=[4, 1, 0]),
+    types=WIDTHS - {"int4", "string"},
 )
 def scan_outputs(draw: Draw, element: Shape, trips: int) -> Call:
     """A scan output stacks every iteration's value along a new first axis. Iterations count from 0."""

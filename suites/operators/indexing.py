@@ -56,7 +56,7 @@ def gather_elements(draw: Draw, data: Data) -> Call:
     grid(axis=[1, 0, 2, -1, -3], index=Types("Tind"), extent=["same", "smaller"]), types=WIDTHS, name="axes"
 )
 def element_axes(draw: Draw, axis: int, index: DType, extent: str) -> Call:
-    """Each index replaces its own coordinate along `axis`. Along the other axes there may be fewer than the data has."""
+    """Each index replaces its own coordinate along `axis`. Along the other axes the data may be longer."""
     shape = (3, 4, 5)
     wanted = tuple(6 if i == axis % 3 else n - (extent == "smaller") for i, n in enumerate(shape))
     return call(draw.wide(shape), within(draw, wanted, shape[axis]).astype(index), axis=axis)

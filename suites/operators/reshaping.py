@@ -133,8 +133,10 @@ def unsqueeze(draw: Draw, data: Data) -> Call:
 
 
 def is_expressible(version: int, axes: list[int] | None, const: bool) -> bool:
-    """Negative axes came with opset 11, and axes as an input with opset 13."""
-    return counts_back_since(11)(version, axes) and not (const and (version < 13 or axes is None))
+    """Negative axes came with opset 11. With 13 they became an input, which may be constant or empty."""
+    if version < 13:
+        return counts_back_since(11)(version, axes) and axes != [] and not const
+    return axes is not None or not const
 
 
 @squeeze.cases(

@@ -163,6 +163,11 @@ def matched_shapes(draw: Draw, shape: Shape) -> Call:
 
 
 tf_idf = Op("TfIdfVectorizer")
+TOKENS: dict[str, list[Any]] = {
+    "string": ["a", "A", "日本", "a b"],
+    "int32": [7, -2, 0, 5],
+    "int64": [7, -2, 0, 7 + 2**32],
+}
 POOL = [[0], [2], [0, 1], [1, 1], [2, 0], [0, 1, 2], [1, 1, 1], [0, 2, 1]]
 TEXT = [[0, 1, 2, 0, 1, 1, 1, 3, 0], [1, 0, 1, 2, 1, 1, 2, 2, 0]]
 WEIGHTS = [0.5, 3.0, 1.5, 0.25, 2.0, 0.75, 4.0, 1.25]
@@ -170,11 +175,7 @@ WEIGHTS = [0.5, 3.0, 1.5, 0.25, 2.0, 0.75, 4.0, 1.25]
 
 def vectorized(draw: Draw, text: Any = TEXT, pool: list[list[int]] = POOL, **attributes: Any) -> Call:
     """The text and the pool number four tokens. In int64, two of them differ only beyond 32 bits."""
-    tokens = draw.array(
-        {"string": ["a", "A", "日本", "a b"], "int32": [7, -2, 0, 5], "int64": [7, -2, 0, 7 + 2**32]}[
-            draw.type
-        ]
-    )
+    tokens = draw.array(TOKENS[draw.type])
     usual = {
         "mode": "TF",
         "min_gram_length": 1,

@@ -52,6 +52,8 @@ def slice_of(
     count = len(starts)
     for start, end, axis, step in zip(starts, ends, axes or range(count), steps or [1] * count, strict=True):
         size = data.shape[axis]
+        is_to_the_end = node.version == 10 and step < 0 and end >= 2**31 - 1
+        unspecified("opset 10 has INT_MAX slice to the end, without saying in which direction", is_to_the_end)
         # The text clamps as Python does, but for a backward start before the axis, which it moves to 0.
         if step < 0 and start < -size:
             unspecified("a backward slice from before the axis", node.version < 13 and end < -size < 0)
