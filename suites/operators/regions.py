@@ -165,3 +165,10 @@ def thresholds(draw: Draw, equal: str) -> Call:
 def no_boxes(draw: Draw) -> Call:
     """Of no boxes, none is selected."""
     return suppress(draw, np.zeros((1, 0, 4)), np.zeros((1, 2, 0)), 3, 0.5)
+
+
+@suppression.cases()
+def close_calls(draw: Draw) -> Call:
+    """Scores and coordinates keep all their bits."""
+    boxes = 4096 + np.array([[[0, 0, 1, 1], [0, 0.125, 1, 1.125], [0, 0.75, 1, 1.75]]])
+    return suppress(draw, boxes, 0.5 + np.array([[[0, 1, 2]]]) * 2.0**-22, 3, 0.5)
