@@ -19,6 +19,19 @@ from onnx_conformance.workers.worker import Reply
 NO_EFFECT = {
     "consumed_inputs": "a hint about memory",
     "seed": "no generator is specified",
+    "Conv.kernel_shape": "it must repeat the shape of the weights",
+    "ConvInteger.kernel_shape": "it must repeat the shape of the weights",
+    "ConvTranspose.kernel_shape": "it must repeat the shape of the weights",
+    "DeformConv.kernel_shape": "it must repeat the shape of the weights",
+    "QLinearConv.kernel_shape": "it must repeat the shape of the weights",
+    "DequantizePacked.float64": "decoding is in float32",
+    "Gemm.broadcast": "it only permits a smaller C",
+    "GridSample.int64": "the result is computed as a float",
+    "ReduceL2.int64": "the result is computed as a float",
+    "ReduceLogSum.int64": "the result is computed as a float",
+    "ReduceLogSumExp.int64": "the result is computed as a float",
+    "TopK.sorted": "sorted is one of the orders that 0 allows",
+    "Upsample.mode": "the text gives no coordinates for linear mode",
 }
 """Attributes that cannot change a settled answer, as `name` or `Operator.name`."""
 
