@@ -122,7 +122,9 @@ class Scope:
         given = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
         opsets = {**self.opsets, **opsets_of(function)}
         body = Scope(opsets, self.functions, ChainMap(given), arguments=arguments, in_function=True)
-        return body.run(function.node, [name for name in function.output if name])
+        body.run(function.node, [])
+        # A body that depends on its node leaves out the outputs that the node does not want.
+        return [body.results.get(name) for name in function.output if name]
 
     def _compute(
         self,
