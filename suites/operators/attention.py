@@ -46,8 +46,13 @@ def packed(x: Array) -> Array:
     return x.swapaxes(1, 2).reshape(batch, length, heads * size)
 
 
+def imports(draw: Draw) -> dict[str, Any]:
+    """FlexAttention's function body and graphs are made of the default domain's operators."""
+    return {"opset": 26} if draw.schema.domain else {}
+
+
 def attend(draw: Draw, s: Sizes = USUAL, *, rank: int = 4, past: int | None = None, **named: Any) -> Call:
-    inputs = operands(draw, s)
+    inputs, named = operands(draw, s), named | imports(draw)
     if past is not None:
         _, key, value = operands(draw, s._replace(keys=past))
         named = {"past_key": key, "past_value": value, "outputs": 3} | named
@@ -95,7 +100,7 @@ for op in (attention, flex):
         """Scores whose exponentials would overflow still give a softmax."""
         q, k, v = operands(draw)
         q[..., 0] = k[..., 0] = 64
-        return call(q, k, v, scale=0.25)
+        return call(q, k, v, scale=0.25, **imports(draw))
 
 
 @attention.cases(grid(heads=HEADS, past=[None, 2]), types=LEAD)
@@ -240,9 +245,7 @@ def modifiers(draw: Draw, score_mod: str | None, prob_mod: str | None) -> Call:
         x = mask_of(wide, "float", shape) if op_type == "Add" else wide.uniform(shape, 0, 2)
         return subgraph(f"y = {op_type} (x, c)", inputs={"x": x}, outputs={"y": x}, constants={"c": x})
 
-    return attend(
-        draw, Sizes(q_heads=4), score_mod=modifier(score_mod), prob_mod=modifier(prob_mod), opset=26
-    )
+    return attend(draw, Sizes(q_heads=4), score_mod=modifier(score_mod), prob_mod=modifier(prob_mod))
 
 
 rotary = Op("RotaryEmbedding")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.cases import FLOATS, INTEGERS, LEAD, Call, Draw, Op, call, constant, grid
+from onnx_conformance.spec.types import epsilon
 
 Shape = tuple[int, ...]
 TABLES = {"batch": (3, 4), "vector": (4,), "rank3": (2, 3, 4), "no-rows": (0, 4)}
@@ -165,7 +166,7 @@ def one_hot_ranks(draw: Draw, shape: Shape) -> Call:
 @one_hot.cases(types=FLOATS)
 def fractions(draw: Draw) -> Call:
     """Floats are cast to integers, which drops their fractions."""
-    return call(draw.array([1.75, -1.75, 0.5, 2]), cats_int64s=[-2, -1, 0, 1, 2])
+    return call(draw.array([1.75, -1.75, 1 - epsilon(draw.dtype), 2]), cats_int64s=[-2, -1, 0, 1, 2])
 
 
 @one_hot.cases(types={"int64"})

@@ -201,7 +201,7 @@ def tree_operator(name: str) -> Op:
     @op.cases(types=LEAD)
     def sparse_votes(draw: Draw) -> Call:
         """A tree may be a single leaf, and a target that gets no vote scores zero."""
-        return ensemble(draw, [{2: 0.125}, Branch("LEQ", 0, 0.0, {0: 0.75}, {1: 0.5})])
+        return ensemble(draw, [{2: 0.125}, Branch("LEQ", 0, 0.0, {0: 0.75}, {1: 0.5})], 4)
 
     @op.cases(types=LEAD)
     def hitrates(draw: Draw) -> Call:

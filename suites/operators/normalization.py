@@ -282,6 +282,12 @@ def optional(draw: Draw, bias: bool, outputs: tuple[bool, ...]) -> Call:
     return call(*layer(draw, uneven(draw, (3, 5))).inputs[: 2 + bias], outputs=outputs)
 
 
+@layer_norm.cases(types={"float64"})
+def second_stage(draw: Draw) -> Call:
+    """The scale and the bias are applied in the input's type, whatever the stash type."""
+    return call(uneven(draw, (3, 5)), draw.nonzero((5,)) * 2.0**-30, draw.tensor((5,)))
+
+
 @rms_norm.cases(grid(scale=Types("V")))
 def scale_type(draw: Draw, scale: DType) -> Call:
     """The output has the type of the scale."""

@@ -14,6 +14,11 @@ SAMPLE = (4, 1024)
 FLOAT32 = number_of(np.float32)
 
 
+def far(draw: Draw) -> float:
+    """From here on the next narrower float has steps of 2, where the case's type still has fine ones."""
+    return 2.0**11 if draw.type == "float32" else 2.0**24
+
+
 def generator(name: str, parameters: dict[str, list[float | None]], away_from_zero: dict[str, Any]) -> Op:
     op, is_like = Op(name), name.endswith("Like")
 
@@ -33,6 +38,13 @@ def generator(name: str, parameters: dict[str, list[float | None]], away_from_ze
     def distributions(draw: Draw, **attributes: Any) -> Call:
         """The attributes set the distribution."""
         return sample(draw, **attributes)
+
+    @op.cases(types={"float32", "float64"})
+    def narrow(draw: Draw) -> Call:
+        """A distribution that is narrower than the steps of a smaller float keeps its shape."""
+        centre = far(draw)
+        spread: dict[str, Any] = {"mean": centre} if "Normal" in name else {"low": centre, "high": centre + 2}
+        return sample(draw, dtype=number_of(draw.dtype), **spread)
 
     @op.cases(grid(dtype=Types("T2" if is_like else "T"), seed=[None, 7.5]), types=LEAD)
     def output_type(draw: Draw, dtype: DType, seed: float | None) -> Call:
@@ -96,10 +108,10 @@ def defaults(draw: Draw) -> Call:
     return call(draw.array(np.tile(LOGITS, (1024, 1))))
 
 
-@multinomial.cases(grid(offset=[1000, -1000]), types=LEAD)
-def unnormalized(draw: Draw, offset: int) -> Call:
+@multinomial.cases(grid(sign=[1, -1]), types={"float32", "float64"})
+def unnormalized(draw: Draw, sign: int) -> Call:
     """Adding a constant to a row changes nothing, even where its exponentials would overflow."""
-    return call(draw.array(LOGITS + offset), sample_size=2048)
+    return call(draw.array(LOGITS + sign * far(draw)), sample_size=2048)
 
 
 @multinomial.cases(types=LEAD)

@@ -73,7 +73,8 @@ def _linear(x: Array, coefficients: Any, intercepts: Any) -> Bounded:
 def linear_regressor(
     x: Real, *, coefficients: list[float], intercepts: list[float] | None, post_transform: str, targets: int
 ) -> Bounded:
-    return transformed(_linear(x, np.reshape(coefficients, (targets, -1)), intercepts), post_transform)
+    scores = _linear(x, coefficients, intercepts)
+    return transformed(scores.reshape((len(scores.truth), targets)), post_transform)
 
 
 @defines("LinearClassifier")

@@ -35,6 +35,10 @@ def linear_attention(
     update_rule: str,
     node: Node,
 ) -> tuple[Bounded, ...]:
+    needs = ("gated" in update_rule, "delta" in update_rule)
+    if (needs[0] and decay is None) or (needs[1] and beta is None):
+        raise ValueError(f"the rule {update_rule!r} lacks an input")
+    decay, beta = decay if needs[0] else None, beta if needs[1] else None
     heads = v_num_heads or kv_num_heads
     q = shared(split_heads(query, q_num_heads), v_num_heads or q_num_heads)
     k, v = shared(split_heads(key, kv_num_heads), heads), split_heads(value, heads)
@@ -46,10 +50,10 @@ def linear_attention(
     with precision(FLOAT32 if node.version >= 29 else coarsest(node)):
         gates = None if decay is None else split_heads(carry(function(np.exp(decay), exponent=decay)), heads)
         for t in range(k.shape[2]):
-            if update_rule in ("gated", "gated_delta") and gates is not None:
+            if gates is not None:
                 state = gates[:, :, t, :, None] * state
             update = v[:, :, t]
-            if update_rule in ("delta", "gated_delta") and beta is not None:
+            if beta is not None:
                 update = beta[:, t, :, None] * (update - _read(state, k[:, :, t]))
             added = k[:, :, t, :, None] * update[:, :, None]
             state = states[:, t] = carry(rounded(state + added, cancels=np.abs(state) + 2 * np.abs(added)))
