@@ -60,7 +60,11 @@ def with_uv(runner: Runner, folder: Path) -> None:
     uv = [find_uv_bin(), "--quiet", "--color", "never"]
     wanted = runner.settings.python or THIS_PYTHON
     python = sys.executable if wanted == THIS_PYTHON else wanted
-    if _failure([*uv, "venv", "--no-project", "--python", python, str(folder)], runner.folder, variables):
+    create = [*uv, "venv", "--no-project", "--python", python, str(folder)]
+    # pyenv's shim for a version that is installed fails until that version is selected.
+    if _failure(create, runner.folder, variables) and _failure(
+        create, runner.folder, {**variables, "PYENV_VERSION": wanted}
+    ):
         raise StartError(f"it needs Python {wanted}, which is not on PATH and could not be downloaded")
 
     # The engine and the worker exchange numpy arrays, whether or not the backend needs them.
