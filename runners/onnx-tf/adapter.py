@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import onnx
 import tensorflow as tf
 from onnx_tf.backend import prepare as convert
@@ -16,6 +17,7 @@ TENSORFLOW_REFUSALS = (
     "No OpKernel was registered",
     "Unsupported numpy type",
 )
+CASTS: list[str] = []
 
 
 def versions() -> dict[str, str]:
@@ -23,8 +25,30 @@ def versions() -> dict[str, str]:
 
 
 def load(model: bytes, auto_cast: bool = False) -> Callable[[dict[str, Any]], list[Any]]:
-    converted = convert(onnx.load_from_string(model), auto_cast=auto_cast, logging_level="ERROR")
-    return lambda feeds: list(converted.run(feeds))
+    proto = onnx.load_from_string(model)
+    converted = convert(proto, auto_cast=auto_cast, logging_level="ERROR")
+    # In these the cast is the model's own.
+    is_watched = auto_cast and not any(node.op_type in ("Cast", "CastLike") for node in proto.graph.node)
+    CASTS.clear()
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        if feeds.keys() - converted.inputs:
+            raise NotImplementedError("onnx-tf makes a constant of an input that has an initializer")
+        outputs = list(converted.run(feeds))
+        if is_watched:
+            CASTS[:] = _casts(converted.tf_module, feeds)
+        # TensorFlow gives a string of rank 0 as bare bytes.
+        return [np.array(output, object) if isinstance(output, bytes) else output for output in outputs]
+
+    return run
+
+
+def load_file(path: str, auto_cast: bool = False) -> Callable[[dict[str, Any]], list[Any]]:
+    return load(onnx.load(path).SerializeToString(), auto_cast)
+
+
+def remarks() -> str:
+    return "\n".join(CASTS)
 
 
 def declines(error: Exception) -> bool:
@@ -35,3 +59,18 @@ def declines(error: Exception) -> bool:
     return any(words in cause for words in REFUSALS) or any(
         words in str(error) for words in TENSORFLOW_REFUSALS
     )
+
+
+def _casts(module: Any, feeds: dict[str, Any]) -> list[str]:
+    """onnx-tf logs no casts, so these are read from the graph that the run has traced, in the inputs' order."""
+    tensors = tf.nest.map_structure(lambda value: None if value is None else tf.constant(value), feeds)
+    traced = module.__call__.get_concrete_function(**tensors)
+    arguments = traced.inputs[: len(traced.inputs) - len(traced.captured_inputs)]
+    placeholders = {x.op.get_attr("_user_specified_name").decode(): x for x in arguments}
+    casts = [
+        f"Casts {x.dtype.name} to {op.outputs[0].dtype.name}."
+        for x in (placeholders[name] for name in feeds if name in placeholders)
+        for op in x.consumers()
+        if op.type == "Cast"
+    ]
+    return list(dict.fromkeys(casts))

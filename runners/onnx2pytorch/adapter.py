@@ -1,0 +1,41 @@
+"""onnx2pytorch, which converts a model to a PyTorch module. It takes strings as numpy arrays."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import onnx
+from torch_values import admit_torchvision, call, input_names, lacks_torchvision
+
+admit_torchvision()
+
+from onnx2pytorch import ConvertModel  # noqa: E402
+
+REFUSALS = (
+    "not implemented for",
+    "can't convert np.ndarray of type",  # An initializer of a type that torch does not take from numpy.
+    "does not import the default ONNX domain",
+)
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in ("onnx2pytorch", "torch", "onnx")}
+
+
+def load(model: bytes) -> Callable[[dict[str, Any]], Any]:
+    proto = onnx.load_from_string(model)
+    module, names = ConvertModel(proto).eval(), input_names(proto)
+    if len(proto.graph.output) == 1:
+        return lambda feeds: [call(module, names, feeds)]
+    return lambda feeds: call(module, names, feeds)
+
+
+def load_file(path: str) -> Callable[[dict[str, Any]], Any]:
+    return load(onnx.load(path).SerializeToString())
+
+
+def declines(error: Exception) -> bool:
+    return isinstance(error, NotImplementedError) or any(words in str(error) for words in REFUSALS)
+
+
+excuses = lacks_torchvision

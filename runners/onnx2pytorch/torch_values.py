@@ -1,0 +1,1 @@
+../onnx2torch/torch_values.py

@@ -1,0 +1,70 @@
+"""Apache SINGA's ONNX backend. The interpreter needs SINGA, onnx and ml_dtypes."""
+
+import collections
+import collections.abc
+import faulthandler
+from collections.abc import Callable
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx.utils
+
+
+def _restore_names() -> None:
+    """sonnx imports names that Python, numpy and onnx have since removed."""
+    types = {kind: onnx.helper.tensor_dtype_to_np_dtype(kind) for kind in onnx.helper.get_all_tensor_dtypes()}
+    mapping = SimpleNamespace(
+        TENSOR_TYPE_TO_NP_TYPE=types, NP_TYPE_TO_TENSOR_TYPE={dtype: kind for kind, dtype in types.items()}
+    )
+    removed: dict[ModuleType, dict[str, Any]] = {
+        collections: {"Iterable": collections.abc.Iterable},
+        np: {"float": float, "int": int, "bool": bool, "object": object},
+        onnx: {"mapping": mapping, "optimizer": None},
+        onnx.utils: {"polish_model": onnx.shape_inference.infer_shapes},
+    }
+    for module, names in removed.items():
+        for name, value in names.items():
+            vars(module).setdefault(name, value)
+
+
+_restore_names()
+
+import singa  # noqa: E402
+from singa import sonnx  # noqa: E402
+
+faulthandler.disable()  # SINGA enables it, and its list of modules would bury the reason for a crash.
+
+REFUSALS = ("not support", "Not implemented", "only support")
+
+
+def versions() -> dict[str, str]:
+    return {"singa": singa.__version__, "onnx": onnx.__version__}
+
+
+def load(model: bytes) -> Callable[[dict[str, Any]], Any]:
+    prepared = sonnx.prepare(onnx.load_from_string(model), device="CPU")
+    names = [value.name for value in prepared.inputs]
+
+    def run(feeds: dict[str, Any]) -> Any:
+        if feeds.keys() - names:
+            raise NotImplementedError("SINGA does not take an input that has an initializer")
+        for value in feeds.values():
+            if not isinstance(value, np.ndarray):
+                raise NotImplementedError("SINGA takes only tensors")
+            if sonnx.NP_TYPE_TO_SINGA_SUPPORT_TYPE.get(value.dtype) is None:
+                raise NotImplementedError(f"SINGA lists no type of its own for {value.dtype.name}")
+        return prepared.run([feeds[name] for name in names])
+
+    return run
+
+
+def load_file(path: str) -> Callable[[dict[str, Any]], Any]:
+    return load(onnx.load(path).SerializeToString())
+
+
+def declines(error: Exception) -> bool:
+    """Its checker refuses what is newer than its onnx."""
+    refusals = (NotImplementedError, onnx.checker.ValidationError)
+    return isinstance(error, refusals) or any(words in str(error) for words in REFUSALS)
