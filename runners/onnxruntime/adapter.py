@@ -36,6 +36,31 @@ REFUSALS = (
     "No Op registered for",
     "is deprecated in domain_version",
     "fallback to CPU EP has been explicitly disabled",
+    # The limits that its kernels state.
+    "Unsupported pooling size",
+    "Unsupported kernel dimension",
+    "Dilation not supported for AutoPadType",
+    "Input X must be 4D",
+    "Only 4-D or 5-D tensor is supported",
+    "Non per-tensor quantization is not supported",
+    "zero point must be a scalar or 1D tensor of size 1",
+    "should have no zero point or all zero points should be 0",
+    "outermost 2 scale values being 1",
+    "data type is not supported with Scatter",
+    "Unsupported value attribute datatype",
+    "does not support double yet",
+    "(layout == 1) are not supported",
+    "Training mode only supports spatial BN",
+    "is only implemented for integers",
+    "is not currently supported",
+)
+
+# What the Python binding says when it cannot build a map, and what the machine says when it lacks a locale.
+EXCUSES = (
+    "cannot be linked to C type",
+    "Size of dictionary is empty",
+    "Unexpected input data type. Actual: ((map(",
+    "construct locale with name",
 )
 
 
@@ -90,7 +115,7 @@ def declines(error: Exception) -> bool:
 
 
 def excuses(error: Exception) -> bool:
-    return isinstance(error, BindingError)
+    return isinstance(error, BindingError) or any(words in str(error) for words in EXCUSES)
 
 
 def _to_runtime(value: Any) -> Any:

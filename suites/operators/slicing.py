@@ -188,6 +188,11 @@ def tile(draw: Draw, data: Data) -> Call:
     return call(data((3, 5)), repeats=[2, 3])
 
 
+tile.cannot_reach(
+    lambda cell: (cell.version, cell.parameter) == (1, "T1"), "no input or output has this type"
+)
+
+
 TILINGS = {
     "outer": ((2, 3), [3, 1]),
     "inner": ((2, 3), [1, 3]),

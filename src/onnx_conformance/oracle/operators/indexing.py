@@ -112,6 +112,8 @@ def tensor_scatter(
 
 @defines("ReverseSequence")
 def reverse_sequence(x: Tensor, sequence_lens: Ints, *, batch_axis: int, time_axis: int) -> Tensor:
+    if max(sequence_lens, default=0) > x.shape[time_axis]:
+        raise ValueError("a sequence is longer than the time axis")
     y = x.copy()
     for sequence, length in zip(np.moveaxis(y, (batch_axis, time_axis), (0, 1)), sequence_lens, strict=True):
         sequence[:length] = sequence[:length][::-1].copy()

@@ -1,6 +1,6 @@
-"""Every operator without fixed shapes. The models are the operator suite's own, with their dimensions opened."""
+"""Every operator's most ordinary case again: with its dimensions opened, its rank unknown, or its inputs constant."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -33,21 +33,23 @@ def copy_of(model: ModelProto) -> ModelProto:
     return ModelProto.FromString(model.SerializeToString())
 
 
+def with_constants(program: Program, names: Collection[str]) -> Program:
+    model, feeds = copy_of(program.model), dict(program.feeds[0])
+    for declared in [declared for declared in model.graph.input if declared.name in names]:
+        if declared.type.HasField("tensor_type"):
+            model.graph.initializer.append(numpy_helper.from_array(feeds.pop(declared.name), declared.name))
+            model.graph.input.remove(declared)
+            model.ir_version = max(model.ir_version, 4)
+    return replace(program, model=model, feeds=[feeds])
+
+
 def with_fixed_parameters(program: Program) -> Program:
     """Axes, biases and the like as initializers, so that the data's shape is all that is not known."""
-    model, (first, *others) = copy_of(program.model), program.feeds[0].items()
-    feeds = dict([first])
-    for name, value in others:
-        is_small = isinstance(value, np.ndarray) and value.ndim <= 1
-        if is_small and (value.dtype == np.int64 or value.ndim < np.ndim(first[1])):
-            model.graph.input.remove(
-                next(declared for declared in model.graph.input if declared.name == name)
-            )
-            model.graph.initializer.append(numpy_helper.from_array(value, name))
-            model.ir_version = max(model.ir_version, 4)
-        else:
-            feeds[name] = value
-    return replace(program, model=model, feeds=[feeds])
+    (_, first), *others = program.feeds[0].items()
+    small = [(name, x) for name, x in others if isinstance(x, np.ndarray) and x.ndim <= 1]
+    return with_constants(
+        program, [name for name, x in small if x.dtype == np.int64 or x.ndim < np.ndim(first)]
+    )
 
 
 def resized(feeds: Feeds, size: int) -> Iterator[Feeds]:
@@ -87,7 +89,7 @@ def at_sizes(program: Program, sizes: tuple[int, ...], dimensions: str) -> Progr
             if dimensions == "symbolic":
                 dimension.dim_param = f"{declared.name}_{axis}"
     for declared in model.graph.output:
-        if declared.type.HasField("sequence_type"):
+        if declared.type.sequence_type.elem_type.HasField("tensor_type"):
             declared.type.sequence_type.elem_type.tensor_type.ClearField("shape")
     return replace(program, model=model, feeds=feeds + [own] * (len(feeds) > 1), open_shapes=True)
 
@@ -114,6 +116,12 @@ def declare(topic: Topic) -> None:
         """A backend may refuse a model that does not declare its inputs' ranks, but must not get it wrong."""
         program = with_fixed_parameters(ordinary.program())
         return replace(program, edit=drop_shapes, rejected="'shape' of 'type' is required", may_refuse=True)
+
+    @topic.cases(opsets=opsets, types=types)
+    def folded(draw: Draw) -> Program:
+        """A node whose inputs are all initializers has the value that it would have if they were fed."""
+        program = ordinary.program()
+        return with_constants(program, program.feeds[0])
 
     if topic.operator in TAKES_AN_EMPTY_BATCH:
 
