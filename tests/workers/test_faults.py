@@ -88,3 +88,28 @@ def test_a_crash_where_the_text_is_open_is_recorded_but_not_scored(faulty):
 
 def test_a_backend_that_crashes_on_everything_is_not_excused(faulty):
     assert {row.status for row in run(faulty("os.abort()", when="True"), [STRUCK])} == {"crash"}
+
+
+@pytest.mark.parametrize("ending", ["", "os.abort()"])
+def test_what_a_backend_writes_goes_with_its_worker(faulty, cli, ending):
+    (temporary := cli.cwd / "temporary").mkdir()
+    cli.variables["TMPDIR"] = str(temporary)
+    folder = faulty(f"import tempfile; tempfile.mkstemp('.litter'); open('here.litter', 'w'); {ending}")
+    [row] = cli.run(STRUCK, "--runner", folder).values()
+    assert row.status == ("crash" if ending else "pass")
+    assert list(cli.cwd.rglob("*.litter")) == []
+
+
+def test_a_relative_search_path_still_means_the_users_folder(faulty, cli):
+    (cli.cwd / "build").mkdir()
+    (cli.cwd / "build/my_backend.py").touch()
+    cli.variables["PYTHONPATH"] = "build"
+    assert [row.status for row in cli.run(STRUCK, "--runner", faulty("import my_backend")).values()] == [
+        "pass"
+    ]
+
+
+def test_a_message_names_files_without_the_folders_of_the_machine(faulty):
+    fault = "raise ValueError(' '.join([np.__file__, signal.__file__, __file__, os.path.abspath('m.onnx')]))"
+    [row] = run(faulty(fault), [STRUCK])
+    assert row.message == "ValueError: numpy/__init__.py signal.py adapter.py m.onnx"

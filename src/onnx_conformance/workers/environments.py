@@ -22,6 +22,7 @@ from onnx_conformance.workers.runners import Runner
 
 _FINISHED = "finished"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_SEARCH_PATHS = {"PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"}
 _IN_USE: dict[Path, IO[bytes]] = {}
 
 
@@ -70,6 +71,9 @@ def prepare(runner: Runner) -> Launch:
         raise StartError(missing)
     variables = {**os.environ, **_ONE_THREAD}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)  # Without bytecode, imports take three times as long.
+    for name in variables.keys() & _SEARCH_PATHS:  # The worker runs in another folder.
+        entries = filter(None, variables[name].split(os.pathsep))
+        variables[name] = os.pathsep.join(str(Path(entry).absolute()) for entry in entries)
     python = runner.own_python or Path(sys.executable)
     if folder := environment_of(runner):
         try:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 import select
+import shutil
 import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from tempfile import mkdtemp
 from typing import Any
 
 import psutil
@@ -28,6 +30,8 @@ class Process:
         """The child finds the descriptors of its requests and its replies after `command`."""
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
+        # Backends write files where they run, and a crash leaves their temporary files behind.
+        self._folder = mkdtemp()
         try:
             self._child = subprocess.Popen(
                 [*command, str(requests), str(replies)],
@@ -35,15 +39,19 @@ class Process:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 pass_fds=(requests, replies),
-                env=variables,
+                cwd=self._folder,
+                env={**variables, "TMPDIR": self._folder},
                 start_new_session=True,
             )
+        except OSError:
+            shutil.rmtree(self._folder)
+            raise
         finally:
             os.close(requests)
             os.close(replies)
         # Even `kill -9` closes our end of this pipe, and the shell then ends the child and all that it started.
         self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{self._child.pid}"],
+            ["/bin/sh", "-c", f'read _; kill -s KILL -- -{self._child.pid}; rm -rf "$0"', self._folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -86,6 +94,7 @@ class Process:
         self._guard.kill()
         self._guard.communicate()
         self._child.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)
         self._stderr.close()
         os.close(self._requests)
         os.close(self._replies)

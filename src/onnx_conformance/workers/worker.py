@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import psutil
@@ -128,12 +129,21 @@ class Worker:
             if isinstance(error, TimeoutError):
                 return Reply("timeout", f"No answer within {timeout:g} s.")
             if isinstance(error, DiedError):
-                return Reply("crash", f"The worker died: {error}")
+                return Reply("crash", self._without_places(f"The worker died: {error}"))
             raise
         self._served += 1
         if process.memory() > self._recycle_above:
             self.close()  # A slow leak is no single case's fault.
-        return self._reply(answer, data)
+        reply = self._reply(answer, data)
+        return replace(reply, message=self._without_places(reply.message))
+
+    def _without_places(self, message: str) -> str:
+        """Results are published and compared, so a file is named without the folders of this machine."""
+        if "/" not in message:
+            return message
+        message = message.replace(f"{self.runner.folder}/", "")
+        packages = r"/[^\s\"']*/(site-packages|node_modules|lib/python3\.\d+)/"
+        return re.sub(rf"(?<![\w./])({packages}|{re.escape(gettempdir())}(/tmp\w{{8}})+/)", "", message)
 
     def _reply(self, answer: dict[str, Any], data: list[bytes]) -> Reply:
         if answer["outcome"] == "unrepresentable":
