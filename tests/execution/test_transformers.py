@@ -10,11 +10,10 @@ SIGNATURE = "(float[3, 23] A, float[3, 23] B) => (float[3, 23] C)"
 IN_FLOAT16 = "a = Cast<to = 10>(A) b = Cast<to = 10>(B) c = Sub(a, b) C = Cast<to = 1>(c)"
 
 
-def verdict(nodes, signature=SIGNATURE, case=None):
+def verdict(nodes, signature=SIGNATURE, in_float16=None):
     text = f'<ir_version: 7, opset_import: ["": 13, "vendor": 1]> g {signature} {{ {nodes} }}'
-    row = judge_transformed(
-        case or Id(SUB).build(), Reply("model", model=onnx.parser.parse_model(text).SerializeToString())
-    )
+    reply = Reply("model", model=onnx.parser.parse_model(text).SerializeToString())
+    row = judge_transformed(Id(SUB).build(), reply, in_float16)
     return row.status, row.message.partition(":")[0]
 
 
@@ -40,8 +39,10 @@ def test_bytes_that_are_no_model_are_invalid():
 
 
 def test_a_converter_to_float16_is_judged_by_that_type_and_only_within_its_range():
-    assert verdict(IN_FLOAT16, case=narrowed(Id(SUB).build())) == ("pass", "")
-    assert verdict(IN_FLOAT16.replace("a, b", "b, a"), case=narrowed(Id(SUB).build())) == ("wrong", "values")
+    in_float16 = narrowed(Id(SUB).build())
+    assert verdict("C = Sub(A, B)", in_float16=in_float16) == ("pass", "")
+    assert verdict(IN_FLOAT16, in_float16=in_float16) == ("pass", "")
+    assert verdict(IN_FLOAT16.replace("a, b", "b, a"), in_float16=in_float16) == ("wrong", "values")
     assert narrowed(Id("operators/Sub/v13/float32/special").build()) is None
     assert narrowed(Id("operators/Sub/v13/int32/basic").build()) is None
 

@@ -92,10 +92,11 @@ def close_workers() -> None:
 def _attempt(worker: Worker, case: Case, timeout: float) -> Row:
     if worker.runner.role != "transformer":
         return judge(case, worker.run(case.model_bytes, case.feeds, timeout, case.files))
-    judged = transformers.narrowed(case) if worker.runner.settings.narrows_to_float16 else case
-    if judged is None or case.is_rejected or case.must_refuse or case.files:
+    narrows = worker.runner.settings.narrows_to_float16
+    in_float16 = transformers.narrowed(case) if narrows else None
+    if (narrows and in_float16 is None) or case.is_rejected or case.must_refuse or case.files:
         return Row(case.id, Status.NOT_RUN, inapplicable=True)
-    return transformers.judge_transformed(judged, worker.run(case.model_bytes, [], timeout))
+    return transformers.judge_transformed(case, worker.run(case.model_bytes, [], timeout), in_float16)
 
 
 Task = tuple[Ref, tuple[int, ...]]

@@ -25,7 +25,8 @@ from onnx_conformance.workers.worker import Reply
 _REJECTIONS = (DecodeError, ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 
 
-def judge_transformed(case: Case, reply: Reply) -> Row:
+def judge_transformed(case: Case, reply: Reply, in_float16: Case | None = None) -> Row:
+    """A converter to float16 may leave a node as it is, so it is right by either `in_float16` or `case`."""
     if reply.outcome != "model":
         return judge(case, replace(reply, message=f"transform: {reply.message}"))
     try:
@@ -44,6 +45,8 @@ def judge_transformed(case: Case, reply: Reply) -> Row:
 
     outputs = Reply("outputs", outputs=[value_of(answer.outputs) for answer in answers])
     row = judge(case, outputs)
+    if in_float16 and row.status in FAILURES:
+        row = judge(in_float16, outputs)
     if row.status not in FAILURES:
         return row
     if reasons := tuple(reason for answer in answers for reason in answer.unspecified):
