@@ -1,0 +1,148 @@
+// ONNX Runtime's JavaScript packages, behind the protocol of docs/adding-a-runner.md.
+// Usage: worker.js PACKAGE PROVIDER REQUESTS REPLIES, where the last two are file descriptors.
+"use strict";
+
+const fs = require("node:fs");
+const path = require("node:path");
+
+const [packageName, provider] = process.argv.slice(2);
+const [requests, replies] = process.argv.slice(-2).map(Number);
+
+const ARRAYS = {
+  bool: Uint8Array,
+  float16: globalThis.Float16Array ?? Uint16Array,
+  float32: Float32Array,
+  float64: Float64Array,
+  int4: Int8Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  uint4: Uint8Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+};
+const REFUSALS = [
+  /Could not find an implementation for/,
+  /Failed to find kernel for/,
+  /NOT_IMPLEMENTED|ERROR_CODE: 9,/,
+  /is not currently registered or supported/,
+  /Current official support for domain/,
+  /Unsupported model IR version/,
+  /is not a registered function\/op/,
+  /No Op registered for/,
+  /is deprecated in domain_version/,
+  /unsupported (data |tensor )?type/i,
+  /non[- ]tensor/i,
+];
+
+class Refusal extends Error {}
+
+function read(size) {
+  const data = Buffer.alloc(size);
+  for (let done = 0; done < size; ) {
+    const count = fs.readSync(requests, data, done, size - done);
+    if (count === 0) process.exit(0);
+    done += count;
+  }
+  return data;
+}
+
+function receive() {
+  const header = JSON.parse(read(read(12).readUInt32LE(0)));
+  return [header, header.sizes.map((size) => read(size))];
+}
+
+function send(header, buffers = []) {
+  const sizes = buffers.map((buffer) => buffer.length);
+  const text = Buffer.from(JSON.stringify({ ...header, sizes }));
+  const lengths = Buffer.alloc(12);
+  lengths.writeUInt32LE(text.length, 0);
+  lengths.writeBigUInt64LE(BigInt(sizes.reduce((sum, size) => sum + size, 0)), 4);
+  fs.writeFileSync(replies, Buffer.concat([lengths, text, ...buffers]));
+}
+
+function pack(slots) {
+  const bytes = new Uint8Array(Math.ceil(slots.length / 2));
+  slots.forEach((slot, index) => (bytes[index >> 1] |= (slot & 15) << (4 * (index & 1))));
+  return bytes;
+}
+
+function unpack(bytes, length) {
+  return Uint8Array.from({ length }, (_, index) => (bytes[index >> 1] >> (4 * (index & 1))) & 15);
+}
+
+function toTensor(ort, form, buffers) {
+  if (!form?.dtype) throw new Refusal("The JavaScript API takes only tensors.");
+  if (form.dtype === "string") return new ort.Tensor("string", form.strings, form.shape);
+  if (!(form.dtype in ARRAYS)) throw new Refusal(`The JavaScript API has no ${form.dtype}.`);
+  const slots = buffers[form.buffer];
+  const bytes = form.dtype.endsWith("int4") ? pack(slots) : new Uint8Array(slots);
+  return new ort.Tensor(form.dtype, new ARRAYS[form.dtype](bytes.buffer), form.shape);
+}
+
+function toForm({ type, dims, data, size }, buffers) {
+  if (type === "string") return { dtype: type, shape: dims, strings: data };
+  const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  buffers.push(type.endsWith("int4") ? unpack(bytes, size) : bytes.slice());
+  return { dtype: type, shape: dims, buffer: buffers.length - 1 };
+}
+
+function createSession(ort, file, model) {
+  const options = { executionProviders: [provider], intraOpNumThreads: 1, interOpNumThreads: 1 };
+  if (file && provider === "wasm") {
+    // WebAssembly sees no files, so it is handed those that lie beside the model.
+    const folder = path.dirname(file);
+    options.externalData = fs
+      .readdirSync(folder)
+      .map((name) => ({ path: name, data: fs.readFileSync(path.join(folder, name)) }));
+    return ort.InferenceSession.create(model, options);
+  }
+  return ort.InferenceSession.create(file ?? model, options);
+}
+
+async function run(ort, request, given) {
+  const session = await createSession(ort, request.path, given[0]);
+  const outputs = [];
+  const buffers = [];
+  try {
+    for (const forms of request.feeds) {
+      const feeds = Object.entries(forms).map(([name, form]) => [name, toTensor(ort, form, given)]);
+      const results = await session.run(Object.fromEntries(feeds));
+      outputs.push({ sequence: session.outputNames.map((name) => toForm(results[name], buffers)) });
+    }
+  } finally {
+    await session.release();
+  }
+  return [{ outcome: "outputs", outputs }, buffers];
+}
+
+function failure(error) {
+  // A trap is WebAssembly's crash. It leaves the module's memory in no state for another case.
+  if (error instanceof WebAssembly.RuntimeError) {
+    fs.writeSync(process.stderr.fd, `${error}\n`);
+    process.exit(1);
+  }
+  const message = String(error?.message ?? error);
+  const isRefusal = error instanceof Refusal || REFUSALS.some((pattern) => pattern.test(message));
+  return [{ outcome: isRefusal ? "unsupported" : "error", message }];
+}
+
+async function main() {
+  receive();
+  let ort;
+  try {
+    ort = require(packageName);
+  } catch (error) {
+    return send({ problem: error.message });
+  }
+  ort.env.logLevel = "fatal";
+  ort.env.wasm.numThreads = 1;
+  const { node, web } = ort.env.versions;
+  send({ versions: { [packageName]: node ?? web, node: process.versions.node } });
+  for (;;) send(...(await run(ort, ...receive()).catch(failure)));
+}
+
+main();

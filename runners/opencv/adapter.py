@@ -1,0 +1,77 @@
+"""OpenCV's DNN module, through its Python package."""
+
+import os
+import re
+from collections.abc import Callable
+from tempfile import TemporaryFile
+from typing import Any
+
+import cv2
+import numpy as np
+import onnx
+
+cv2.setNumThreads(1)
+
+REFUSALS = re.compile(r"[Uu]nsupported|not (yet )?(supported|implemented)|<invalid type> expected")
+# Its Python API converts every other type to one of these, on the way in and on the way out.
+TYPES = "?bBhHiIlLqQefd"
+
+
+def versions() -> dict[str, str]:
+    return {"opencv": cv2.__version__}
+
+
+def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
+    return _runner(_read(np.frombuffer(model, np.uint8)), onnx.load_from_string(model))
+
+
+def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:
+    return _runner(_read(path), onnx.load(path, load_external_data=False))
+
+
+def declines(error: Exception) -> bool:
+    return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))
+
+
+def _read(source: Any) -> Any:
+    """A model that fails to load is an empty net. The reason is in the log, or comes from `setInput`."""
+    with TemporaryFile() as log:
+        os.dup2(log.fileno(), 1)
+        net = cv2.dnn.readNetFromONNX(source)
+        log.seek(0)
+        reason = re.search(r"DNN/ONNX: error '(.*)", log.read().decode(errors="replace"))
+    if net.empty():
+        if reason:
+            raise RuntimeError(reason[1])
+        net.setInput(np.zeros(1, np.float32))
+    return net
+
+
+def _runner(net: Any, model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
+    outputs = model.graph.output
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        for name, value in feeds.items():
+            net.setInput(_to_mat(value), name)
+        return list(map(_checked, net.forward([output.name for output in outputs]), outputs))
+
+    return run
+
+
+def _to_mat(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        raise NotImplementedError("OpenCV takes only tensors")
+    if value.dtype.char not in TYPES:
+        raise NotImplementedError(f"OpenCV's Python API takes no array of {value.dtype}")
+    return cv2.Mat(value, wrap_channels=False)  # A bare array of rank 3 would be taken for an image.
+
+
+def _checked(result: Any, declared: onnx.ValueInfoProto) -> Any:
+    if not declared.type.HasField("tensor_type"):
+        raise NotImplementedError("OpenCV returns only tensors")
+    tensor = declared.type.tensor_type
+    if (dtype := onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)).char not in TYPES:
+        raise NotImplementedError(f"OpenCV's Python API returns no array of {dtype}")
+    if result is None and not all(dim.dim_value for dim in tensor.shape.dim):
+        raise NotImplementedError("OpenCV's Python API returns None for an empty tensor")
+    return result

@@ -1,0 +1,70 @@
+"""Apache TVM, through its Relax frontend and virtual machine."""
+
+import re
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import onnx
+import tvm
+from tvm import relax
+from tvm.relax.frontend.onnx import from_onnx
+
+REFUSALS = re.compile(
+    r"[Uu]nsupported|not (yet )?(supported|implemented)|[Oo]nly supports?"
+    r"|unknown dtype|dtype.bits % 8 == 0"
+)
+
+
+def versions() -> dict[str, str]:
+    return {"tvm": version("apache-tvm"), "onnx": onnx.__version__}
+
+
+def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
+    return _compile(onnx.load_from_string(model))
+
+
+def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:
+    return _compile(onnx.load(path))
+
+
+def declines(error: Exception) -> bool:
+    return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))
+
+
+def _compile(model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
+    main = relax.VirtualMachine(tvm.compile(from_onnx(model), target="llvm"), tvm.cpu())["main"]
+    constants = {tensor.name for tensor in model.graph.initializer}
+    names = [value.name for value in model.graph.input if value.name not in constants]
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        if feeds.keys() - names:
+            raise NotImplementedError("TVM makes a constant of an input that has an initializer")
+        result = _to_numpy(main(*(_to_tvm(feeds[name]) for name in names)))
+        return [result] if len(model.graph.output) == 1 else result
+
+    return run
+
+
+def _check_width(dtype: Any) -> None:
+    if str(dtype) in ("int4", "uint4", "int2", "uint2"):
+        raise NotImplementedError(f"TVM's API exchanges no array of {dtype}")
+
+
+def _to_tvm(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        raise NotImplementedError("TVM's frontend takes only tensors")
+    _check_width(value.dtype)
+    return tvm.runtime.tensor(value)
+
+
+def _to_numpy(value: Any) -> Any:
+    if isinstance(value, tvm.runtime.Tensor):
+        _check_width(value.dtype)
+        return value.numpy()
+    if isinstance(value, tvm.runtime.ShapeTuple):  # Relax has a kind of value for shapes.
+        return np.array(value, np.int64)
+    if isinstance(value, (bool, int, float)):
+        return np.array(value)
+    return list(map(_to_numpy, value))
