@@ -13,7 +13,7 @@ const ARRAYS = {
   float16: globalThis.Float16Array ?? Uint16Array,
   float32: Float32Array,
   float64: Float64Array,
-  int4: Int8Array,
+  int4: Uint8Array,
   int8: Int8Array,
   int16: Int16Array,
   int32: Int32Array,
@@ -36,6 +36,7 @@ const REFUSALS = [
   /is deprecated in domain_version/,
   /unsupported (data |tensor )?type/i,
   /non[- ]tensor/i,
+  /^invalid input '/, // An input that has an initializer is a constant to it.
 ];
 
 class Refusal extends Error {}
@@ -125,7 +126,8 @@ function failure(error) {
     fs.writeSync(process.stderr.fd, `${error}\n`);
     process.exit(1);
   }
-  const message = String(error?.message ?? error);
+  // WebAssembly throws a C++ exception as its address, which differs from run to run.
+  const message = typeof error === "number" ? "An uncaught C++ exception." : String(error?.message ?? error);
   const isRefusal = error instanceof Refusal || REFUSALS.some((pattern) => pattern.test(message));
   return [{ outcome: isRefusal ? "unsupported" : "error", message }];
 }

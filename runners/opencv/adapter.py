@@ -49,8 +49,11 @@ def _read(source: Any) -> Any:
 
 def _runner(net: Any, model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
     outputs = model.graph.output
+    constants = {tensor.name for tensor in model.graph.initializer}
 
     def run(feeds: dict[str, Any]) -> list[Any]:
+        if constants & feeds.keys():
+            raise NotImplementedError("OpenCV makes a constant of an input that has an initializer")
         for name, value in feeds.items():
             net.setInput(_to_mat(value), name)
         return list(map(_checked, net.forward([output.name for output in outputs]), outputs))
