@@ -111,6 +111,16 @@ def reduction(name: str, terms: Terms = mostly_positive, many: Terms = bits) -> 
         rows = [[2, odd, 3], [odd, 2, 3], [2, 3, -odd], [odd] * 3, [-odd] * 3, [2.0, 3.0, 4.0]]
         return reduce(draw, draw.array(rows), [1])
 
+    @op.cases(
+        grid(value=["-inf", "inf", "nan"], fill=["all", "one"], along={"all": None, "first": [0]}),
+        types={"float32"},
+    )
+    def nonfinite_layouts(draw: Draw, value: str, fill: str, along: list[int] | None) -> Call:
+        """Infinities and NaN mean the same in a reduction of everything, or of an outer axis, as in a row."""
+        x = positive(draw, (5, 7))
+        x[(2, 3) if fill == "one" else ...] = float(value)
+        return reduce(draw, x, along)
+
     return op
 
 
