@@ -14,6 +14,11 @@ def test_a_variant_and_a_release_are_part_of_the_name():
     assert "onnxruntime==1.23.2" in runner.requirements
 
 
+def test_only_a_release_built_for_the_old_numpy_is_held_to_it():
+    assert "numpy<2" in resolve("onnxruntime==1.17.3").requirements
+    assert "numpy<2" not in resolve("onnxruntime==1.19.0").requirements
+
+
 def test_a_file_saved_on_windows_means_the_same(faulty):
     folder = faulty("pass")
     (folder / "runner.toml").write_bytes('\ufeffname = "naïve"\r\nrole = "importer"\r\n'.encode())

@@ -126,6 +126,8 @@ def _load(folder: Path, modifiers: list[str], release: str) -> Runner:
                 f"{settings.name} cannot be had at another release: its runner.toml has no `release`."
             )
         requirements = tuple(line.replace("{version}", release) for line in settings.release)
+        for later, extra in settings.before_release.items():
+            requirements += tuple(map(str, extra)) if Version(release) < Version(later) else ()
     name = ":".join([settings.name, *modifiers]) + f"=={release}" * bool(release)
     return Runner(name, folder, settings, adapter, options, requirements, settings.locked and not release)
 

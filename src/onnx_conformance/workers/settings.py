@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ class Settings:
     needs: list[str] = field(default_factory=list)
     needs_own_python: bool = False
     release: list[str] = field(default_factory=list)
+    before_release: dict[str, Any] = field(default_factory=dict)
     worker: list[str] = field(default_factory=list)
     command: list[str] = field(default_factory=list)
     lacks_types: list[str] = field(default_factory=list)
@@ -68,4 +70,7 @@ def read_settings(path: Path) -> Settings:
     for name, options in settings.variants.items():
         if not isinstance(options, dict):
             raise InputError(f"{path}: the variant {name!r} must be a table of options.")
+    for release, extra in settings.before_release.items():
+        if not (re.fullmatch(r"\d+(\.\d+)*", release) and isinstance(extra, list)):
+            raise InputError(f"{path}: `before_release` must give a list for each release number.")
     return settings
