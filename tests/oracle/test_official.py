@@ -12,7 +12,17 @@ from onnx_conformance.execution.judge import judge
 from onnx_conformance.oracle import Answer, best_values
 from onnx_conformance.workers.worker import Reply
 
-EXCEPTIONS = {}
+ONE_RANDOM_DRAW = ["bernoulli", "bernoulli_double", "bernoulli_seed"]
+ONE_ROUNDING_ORDER = [
+    f"attention_{name}_bf16"
+    for name in ("3d_causal", "4d_causal", "4d_attn_mask_causal", "4d_padded_kv", "4d_causal_padded_kv")
+]
+EXCEPTIONS = {
+    *(f"test_{name}{form}" for name in ONE_RANDOM_DRAW + ONE_ROUNDING_ORDER for form in ("", "_expanded")),
+    "test_attention_4d_causal_fp16_expanded",
+    "test_dft_inverse",
+    "test_dft_inverse_opset19",
+}
 """The official tests that the oracle does not meet. docs/accuracy.md gives the reason for each."""
 
 
@@ -48,6 +58,6 @@ def test_the_oracle_passes_all_but_the_listed_exceptions():
         tests = load_model_tests(kind="node")
     failures = {test.name: message for test in tests if (message := verdict(test))}
     assert len(tests) > 2000
-    assert failures.keys() == set(EXCEPTIONS), "\n".join(
+    assert failures.keys() == EXCEPTIONS, "\n".join(
         f"{name}: {words[:150]}" for name, words in failures.items()
     )

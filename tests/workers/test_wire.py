@@ -25,3 +25,12 @@ def test_every_type_crosses_bit_for_bit(name, shape):
 def test_strings_sequences_optionals_and_maps_cross():
     strings, nothing, mapping = round_trip([np.array([["é", ""]]), None, {1: np.float32(0.5)}])
     assert (strings.dtype, strings.tolist(), nothing, mapping) == (object, [["é", ""]], None, {1: 0.5})
+
+
+def test_a_call_carries_bytes_scalars_and_nested_dicts():
+    buffers = []
+    form = wire.encode_data([b"\xff", {"rate": 0.5, 3: [np.float64(2), None, "x"]}], buffers)
+    header, data = wire.unpack(io.BytesIO(wire.pack({"form": form}, buffers)).read)
+    model, record = wire.decode(header["form"], data)
+    assert (model, record["rate"], record[3][1:]) == (b"\xff", 0.5, [None, "x"])
+    assert (record[3][0].dtype, record[3][0].shape) == (np.float64, ())

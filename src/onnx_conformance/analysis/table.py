@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from onnx_conformance.results.journal import Header, find_journals, read_journal
 from onnx_conformance.results.rows import Row, Status
 
 _GENERATED = re.compile(r"([^/]+)/([A-Z]\w*)/v(\d+)/([^/]+)/([^/]+)")
-_ROW = ["case", "runner", "status", "message", "requirement", "digest", "types", "may_refuse"]
+_ROW = ["case", "runner", "status", "message", "requirement", "digest", "types", "may_refuse", "details"]
 _ID = ["suite", "operator", "version", "type", "scenario"]
 
 
@@ -57,7 +58,7 @@ class Column:
 class Results:
     columns: list[Column]
     table: pd.DataFrame
-    """Sorted by case and runner. It has a `Row`'s fields, `runner`, and the parts of the id."""
+    """Sorted by case and runner. It has a `Row`'s fields, `runner`, and the parts of the id. `details` is JSON."""
 
 
 def _release(header: Header) -> str:
@@ -91,6 +92,7 @@ def load(runs: Sequence[Path]) -> Results:
             r.digest,
             _joined(r.types),
             r.may_refuse,
+            json.dumps(r.details) if r.details else "",
             *parts[r.case],
         )
         for name, own in rows.items()

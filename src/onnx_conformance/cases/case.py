@@ -10,7 +10,9 @@ from typing import Protocol
 from onnx import ModelProto
 
 from onnx_conformance.oracle import Answer, Leniency
+from onnx_conformance.results.rows import Row
 from onnx_conformance.spec.values import Value
+from onnx_conformance.workers.worker import Worker
 
 PROFILES = ("smoke", "core", "full")
 
@@ -37,6 +39,8 @@ class Case:
     """A refusal conforms too, so the case stays outside the score."""
     is_rejected: bool = False
     """The checker rejects the model, which is the point of the case."""
+    procedure: Callable[[Case, Worker, float], Row] | None = None
+    """Runs and judges the case, given a time limit, where that takes more than running the model on its feeds."""
 
     @property
     def unspecified(self) -> tuple[str, ...]:

@@ -90,6 +90,8 @@ def close_workers() -> None:
 
 
 def _attempt(worker: Worker, case: Case, timeout: float) -> Row:
+    if case.procedure:
+        return case.procedure(case, worker, timeout)
     if worker.runner.role != "transformer":
         return judge(case, worker.run(case.model_bytes, case.feeds, timeout, case.files))
     narrows = worker.runner.settings.narrows_to_float16

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 
 class Status(StrEnum):
@@ -48,6 +49,8 @@ class Row:
     may_refuse: bool = False
     inapplicable: bool = False
     """The case turned out not to concern this runner. The journal notes that, and no table has the row."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """What was measured besides the verdict, as JSON values."""
 
     def describe(self, runner: str) -> str:
         """The result as a failure report shows it."""

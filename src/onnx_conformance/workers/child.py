@@ -92,11 +92,21 @@ def _transform(
     return wire.pack({"outcome": "model"}, [model])
 
 
+def _call(
+    wire: Any, adapter: Any, options: dict[str, Any], request: dict[str, Any], data: list[bytes]
+) -> bytes:
+    if not hasattr(adapter, request["call"]):
+        return wire.pack({"outcome": "inapplicable"}, [])
+    buffers: list[bytes] = []
+    result = getattr(adapter, request["call"])(*wire.decode(request["arguments"], data), **options)
+    return wire.pack({"outcome": "outputs", "outputs": [wire.encode_data(result, buffers)]}, buffers)
+
+
 def _answer(
     wire: Any, adapter: Any, hello: dict[str, Any], request: dict[str, Any], data: list[bytes]
 ) -> bytes:
     try:
-        serve = _transform if hello["role"] == "transformer" else _run
+        serve = _call if "call" in request else _transform if hello["role"] == "transformer" else _run
         return serve(wire, adapter, hello["options"], request, data)
     except wire.UnrepresentableError as error:
         return wire.pack({"outcome": "unrepresentable", "message": str(error)}, [])

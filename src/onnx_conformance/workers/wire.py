@@ -61,6 +61,20 @@ def encode(value: Any, buffers: list[bytes], depth: int = 0) -> Any:
     return {"junk": f"a Python {type(value).__name__}"}
 
 
+def encode_data(value: Any, buffers: list[bytes]) -> Any:
+    """The form of a call's arguments or result, which may also hold bytes, Python's scalars and any dict."""
+    if isinstance(value, bytes):
+        buffers.append(value)
+        return {"bytes": len(buffers) - 1}
+    if isinstance(value, dict):
+        return {"record": [[_scalar(key), encode_data(item, buffers)] for key, item in value.items()]}
+    if isinstance(value, (list, tuple)):
+        return {"sequence": [encode_data(item, buffers) for item in value]}
+    if isinstance(value, (str, int, float)) and not isinstance(value, np.generic):
+        return {"plain": value}
+    return encode(value, buffers)
+
+
 def _scalar(value: Any) -> Any:
     return value.item() if isinstance(value, (np.ndarray, np.generic)) and value.size == 1 else value
 
@@ -88,6 +102,12 @@ def decode(form: Any, buffers: list[bytes]) -> Any:
         return [decode(item, buffers) for item in form["sequence"]]
     if "map" in form:
         return dict(form["map"])
+    if "record" in form:
+        return {key: decode(item, buffers) for key, item in form["record"]}
+    if "plain" in form:
+        return form["plain"]
+    if "bytes" in form:
+        return buffers[form["bytes"]]
     if "junk" in form:
         return Junk(form["junk"])
     if "strings" in form:

@@ -101,6 +101,17 @@ class Worker:
                 Path(folder, name).write_bytes(content)
             return self._confirmed(request | {"path": f"{folder}/model.onnx"}, buffers, timeout)
 
+    def call(self, function: str, arguments: Sequence[Any], timeout: float) -> Reply:
+        """The result of one of the adapter's optional functions is the only item of `outputs`.
+
+        The outcome is `inapplicable` if the adapter has no such function.
+        """
+        if self.runner.adapter is None:
+            return Reply("inapplicable")
+        buffers: list[bytes] = []
+        request = {"call": function, "arguments": wire.encode_data(arguments, buffers)}
+        return self._confirmed(request, buffers, timeout)
+
     def _confirmed(self, request: dict[str, Any], buffers: list[bytes], timeout: float) -> Reply:
         self.ready()
         is_fresh = not self._served
