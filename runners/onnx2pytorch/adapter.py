@@ -1,10 +1,15 @@
 """onnx2pytorch, which converts a model to a PyTorch module. It takes strings as numpy arrays."""
 
+import sys
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import onnx
+
+sys.path.append(str(Path(__file__).parents[1] / "onnx2torch"))
+
 from torch_values import admit_torchvision, call, input_names, lacks_torchvision
 
 admit_torchvision()

@@ -1,1 +1,0 @@
-../onnx2torch/torch_values.py
