@@ -41,6 +41,12 @@ for name in ("Softmax", "LogSoftmax", "Hardmax"):
         x[0, 1] = float(value)
         return call(x, axis=1)
 
+    @op.cases(types={"float32", "float64"})
+    def near_ties(draw: Draw) -> Call:
+        """Values that differ in their last bit are not equal."""
+        one = draw.array(1)
+        return call(draw.array([[one, np.nextafter(one, one + one), 0]]), axis=1)
+
     @op.cases()
     def ties(draw: Draw) -> Call:
         """Equal maxima share the weight, except in Hardmax, where the first takes it."""

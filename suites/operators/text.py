@@ -166,7 +166,7 @@ tf_idf = Op("TfIdfVectorizer")
 TOKENS: dict[str, list[Any]] = {
     "string": ["a", "A", "日本", "a b"],
     "int32": [7, -2, 0, 5],
-    "int64": [7, -2, 0, 7 + 2**32],
+    "int64": [7, 2**53, 2**53 + 1, 7 + 2**32],
 }
 POOL = [[0], [2], [0, 1], [1, 1], [2, 0], [0, 1, 2], [1, 1, 1], [0, 2, 1]]
 TEXT = [[0, 1, 2, 0, 1, 1, 1, 3, 0], [1, 0, 1, 2, 1, 1, 2, 2, 0]]
@@ -174,7 +174,7 @@ WEIGHTS = [0.5, 3.0, 1.5, 0.25, 2.0, 0.75, 4.0, 1.25]
 
 
 def vectorized(draw: Draw, text: Any = TEXT, pool: list[list[int]] = POOL, **attributes: Any) -> Call:
-    """The text and the pool number four tokens. In int64, two of them differ only beyond 32 bits."""
+    """The text and the pool number four tokens. In int64, int32 confuses one pair and float64 another."""
     tokens = draw.array(TOKENS[draw.type])
     usual = {
         "mode": "TF",

@@ -7,6 +7,7 @@ Shapes and types are compared with ONNX's inference whenever a case is built.
 import pytest
 
 from onnx_conformance.cases.catalogue import families
+from onnx_conformance.cases.queries import QuerySet
 from onnx_conformance.execution.judge import judge
 from onnx_conformance.oracle import evaluate
 from onnx_conformance.oracle.evaluator import value_of
@@ -23,21 +24,35 @@ WITH_BODIES = [
 ]
 
 
+DIFFERENT = {
+    "AffineGrid/size:large": "the body squeezes away a batch of one",
+    "Attention/value_type": "the body gives the output the type of V, and the schema that of Q",
+    "Bernoulli/biased": "the body swaps p and 1 - p",
+    "GroupNormalization/shape:empty": "the body reshapes an empty tensor with -1",
+    "SoftmaxCrossEntropyLoss/shape:empty": "the body reshapes an empty tensor with -1",
+    "LayerNormalization/broadcast": "the body flattens a scale that the text broadcasts",
+    "MeanVarianceNormalization/*float16": "the body's constants are float32",
+    "MeanVarianceNormalization/float64": "the body's constants are float32",
+    "SequenceMap/outer_values": "a function's scope ends at its own inputs",
+}
+"""Cases where the body does not do what the text says."""
+
+LARGEST = 600
+"""A body that loops takes a second over more elements than this."""
+
+
 @pytest.mark.parametrize("op", WITH_BODIES, ids=lambda op: op.operator)
-def test_a_function_body_agrees_with_the_direct_meaning(op, profile):
-    disagreements = []
-    for ref in (ref for ref in op.refs(profile) if has_body(ref.schema)):
+def test_a_function_body_agrees_with_the_direct_meaning(op):
+    different, disagreements, agreed = QuerySet(list(DIFFERENT)), [], 0
+    for ref in op.refs("core"):
+        if not has_body(ref.schema) or any(different.matching(ref.id)):
+            continue
         case = ref.build()
-        if case.unspecified:
+        if case.unspecified or any(getattr(x, "size", 0) > LARGEST for x in case.feeds[0].values()):
             continue
-        try:
-            answer = evaluate(case.model, case.feeds[0], expand_functions=True)
-        except Exception as error:
-            disagreements.append(f"{ref.id}: {error!r}")
-            continue
+        answer = evaluate(case.model, case.feeds[0], expand_functions=True)
         row = judge(case, Reply("outputs", outputs=[value_of(answer.outputs)]))
-        if row.status != "pass":
-            disagreements.append(f"{ref.id}: {row.message}")
-    assert not disagreements, f"{len(disagreements)}:\n" + "\n".join(
-        d[:230].replace("\n", " ") for d in disagreements[:: len(disagreements) // 4 + 1]
-    )
+        agreed += row.status == "pass"
+        disagreements += [row.describe("the body")] * (row.status != "pass")
+    assert not disagreements
+    assert agreed

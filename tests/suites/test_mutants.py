@@ -17,23 +17,43 @@ from onnx_conformance.spec.schemas import history
 from onnx_conformance.workers.worker import Reply
 
 NO_EFFECT = {
-    "consumed_inputs": "a hint about memory",
-    "seed": "no generator is specified",
-    "Conv.kernel_shape": "it must repeat the shape of the weights",
-    "ConvInteger.kernel_shape": "it must repeat the shape of the weights",
-    "ConvTranspose.kernel_shape": "it must repeat the shape of the weights",
-    "DeformConv.kernel_shape": "it must repeat the shape of the weights",
-    "QLinearConv.kernel_shape": "it must repeat the shape of the weights",
-    "DequantizePacked.float64": "decoding is in float32",
-    "Gemm.broadcast": "it only permits a smaller C",
-    "GridSample.int64": "the result is computed as a float",
-    "ReduceL2.int64": "the result is computed as a float",
-    "ReduceLogSum.int64": "the result is computed as a float",
-    "ReduceLogSumExp.int64": "the result is computed as a float",
-    "TopK.sorted": "sorted is one of the orders that 0 allows",
-    "Upsample.mode": "the text gives no coordinates for linear mode",
+    "a hint": "consumed_inputs chunk_size nodes_hitrates nodes_hitrates_as_tensor",
+    "no generator is specified": "seed",
+    "it repeats what the inputs or the outputs say": """
+        Conv.kernel_shape ConvInteger.kernel_shape ConvTranspose.kernel_shape DeformConv.kernel_shape
+        QLinearConv.kernel_shape hidden_size output_sequence is_test spatial inputdimensions num_outputs
+    """,
+    "it only permits something": "Gemm.broadcast TopK.sorted OneHotEncoder.zeros",
+    "it only names the type of a value that is empty": "SequenceEmpty.dtype Optional.type",
+    "without it the mutant is no less accurate": "softmax_precision Range.stash_type",
+    "the versions agree wherever the older is settled": "MeanVarianceNormalization.v13 OneHot.v9 PRelu.v6 Tile.v1",
+    "the values are not read, or only their class is": """
+        EyeLike.* Shape.* Size.* OptionalHasElement.* IsNaN.* NonZero.int64 RandomNormalLike.int64
+        RandomUniformLike.int64 Erf.int64 Gradient.int64
+    """,
+    "the number is a size": "BlackmanWindow.int64 HammingWindow.int64 HannWindow.int64 MelWeightMatrix.int64",
+    "the result is computed as a float, or in float32": """
+        GridSample.int64 ReduceL2.int64 ReduceLogSum.int64 ReduceLogSumExp.int64 DequantizePacked.float64
+        FeatureVectorizer.* LinearClassifier.* LinearRegressor.* Normalizer.* SVMClassifier.* SVMRegressor.* Scaler.*
+    """,
 }
-"""Attributes that cannot change a settled answer, as `name` or `Operator.name`."""
+"""By reason, the faults that cannot change a result: an attribute, a type (`*` is any) or a version."""
+
+SURVIVORS = {
+    "the text does not say what it does": """
+        Upsample.mode LSTM.input_forget LinearClassifier.multi_class SVMRegressor.one_class StringNormalizer.locale
+    """,
+    "the text and the function body disagree": "CastLike.round_mode",
+    "no sample of a useful size shows it": "Bernoulli.float64 Bernoulli.float32",
+    "the text does not say in which type integers meet a threshold": """
+        TreeEnsembleClassifier.int64 TreeEnsembleRegressor.int64
+    """,
+}
+"""By reason, the mutants that are real and that no fair case catches."""
+
+
+def names(by_reason):
+    return {name for text in by_reason.values() for name in text.split()}
 
 
 def nodes_of(model, operator):
@@ -41,8 +61,8 @@ def nodes_of(model, operator):
 
 
 def remove(node, attribute):
-    names = [a.name for a in node.attribute]
-    return attribute in names and node.attribute.pop(names.index(attribute))
+    given = [a.name for a in node.attribute]
+    return attribute in given and node.attribute.pop(given.index(attribute))
 
 
 def ignoring(operator, attribute):
@@ -90,35 +110,34 @@ def erf_by_tanh(x):
     return np.tanh(2 / np.sqrt(np.pi) * (x + 0.08943 * x**3))
 
 
-def mutants(op):
-    """Each mutant's name, which cases could catch it, and the backend."""
+def faults(op):
+    """Each fault's name, which cases could show it, and the backend that has it."""
     name, versions = op.operator, history()[op.operator]
     optional = {
         a for schema in versions for a, formal in schema.raw.attributes.items() if not formal.required
     }
     for attribute in sorted(optional):
-        if not {attribute, f"{name}.{attribute}"} & NO_EFFECT.keys():
-            yield (
-                f"ignores {attribute}",
-                lambda ref, a=attribute: a in ref.schema.attributes,
-                ignoring(name, attribute),
-            )
+        yield attribute, lambda ref, a=attribute: a in ref.schema.attributes, ignoring(name, attribute)
     types = {ref.type for ref in op.refs("core")}
     for wide, narrow in (("float64", "float32"), ("float32", "float16"), ("int64", "float64")):
-        if wide in types and f"{name}.{wide}" not in NO_EFFECT:
-            yield f"{wide} in {narrow}", lambda ref, wide=wide: ref.type == wide, through(wide, narrow)
+        if wide in types and f"{name}.*" not in names(NO_EFFECT):
+            yield wide, lambda ref, wide=wide: ref.type == wide, through(wide, narrow)
     if name in ("Round", "Cast", "QuantizeLinear", "DynamicQuantizeLinear"):
-        yield "rounds half away", lambda _: True, patching("numpy.rint", half_away)
+        yield "half-away", lambda _: True, patching("numpy.rint", half_away)
     if name in ("Erf", "Gelu", "GeGLU"):
-        yield "tanh for erf", lambda _: True, patching("scipy.special.erf", erf_by_tanh)
+        yield "tanh-for-erf", lambda _: True, patching("scipy.special.erf", erf_by_tanh)
     for old, new in pairwise(versions):
         has_changed = meaning_of(old) is not meaning_of(new) or (name, old.version) in CHANGED_IN_PLACE
-        if has_changed and not old.deprecated and f"{name}.v{old.version}" not in NO_EFFECT:
-            yield (
-                f"v{old.version} as v{new.version}",
-                lambda ref, old=old: ref.schema is old,
-                at_version(new),
-            )
+        if has_changed and not old.deprecated:
+            yield f"v{old.version}", lambda ref, old=old: ref.schema is old, at_version(new)
+
+
+def mutants(op):
+    return {
+        f"{op.operator}.{fault}": parts
+        for fault, *parts in faults(op)
+        if not {fault, f"{op.operator}.{fault}"} & names(NO_EFFECT)
+    }
 
 
 CHANGED_IN_PLACE = {
@@ -148,16 +167,22 @@ def is_caught(refs, backend, built):
     return False
 
 
-@pytest.mark.parametrize(
-    "op", [op for op in families() if op.suite == "operators"], ids=lambda op: op.operator
-)
-def test_every_mutant_of_an_operator_is_caught(op, record_property):
+OPERATORS = [op for op in families() if op.suite == "operators"]
+
+
+@pytest.mark.parametrize("op", OPERATORS, ids=lambda op: op.operator)
+def test_every_mutant_but_the_listed_survivors_is_caught(op):
     own = [family for family in families() if family.operator == op.operator and isinstance(family, Op)]
     refs = sorted((ref for family in own for ref in family.refs("full")), key=lambda ref: ref.level)
-    built, all_mutants = {}, list(mutants(op))
-    record_property("mutants", len(all_mutants))
+    built = {}
     assert not [
         name
-        for name, concerns, backend in all_mutants
-        if not is_caught(filter(concerns, refs), backend, built)
+        for name, (concerns, backend) in mutants(op).items()
+        if name not in names(SURVIVORS) and not is_caught(filter(concerns, refs), backend, built)
     ]
+
+
+def test_at_least_98_percent_are_caught():
+    everyone = {name for op in OPERATORS for name in mutants(op)}
+    assert names(SURVIVORS) <= everyone
+    assert len(names(SURVIVORS)) <= 0.02 * len(everyone)
