@@ -42,6 +42,13 @@ def is_tame(x: Any) -> bool:
     return 0 < x.size <= LARGEST and bool((np.abs(x) < 1000).all() and (np.abs(x[x != 0]) > 1e-6).all())
 
 
+def fits(operator: str, given: Any, own: Any) -> bool:
+    """The checker and the oracle let too few axes or channels through, where the text asks for N x C x D."""
+    if "Normalization" in operator:
+        return bool(given.ndim == own.ndim and given.shape[1:2] == own.shape[1:2])
+    return "Pool" not in operator or given.ndim == own.ndim
+
+
 def applied(draw: Draw, operator: str, x: Any) -> Any:
     """One of the operator's calls, with `x` in place of its first input unless that is None."""
     refs = calls_of(operator, draw.version)
@@ -50,6 +57,8 @@ def applied(draw: Draw, operator: str, x: Any) -> Any:
     ref = refs[draw.rng.integers(len(refs))]
     call = ref.call()
     if call.outputs != (True,) or not all(map(is_tame, call.inputs)):
+        return None
+    if x is not None and not fits(operator, value_of(draw, x), call.inputs[0]):
         return None
     is_fixed = draw.rng.random() < 0.75
 

@@ -125,7 +125,8 @@ for operator, forms in LAYERS.items():
         )
     else:
         topic.cases(grid(form=forms), opsets=opsets, types=("float32",))(channels_last)
-        topic.cases(grid(form=forms), opsets=opsets, types=("int8", "float16"), profile="full")(channels_last)
+        narrow = ("int8",) if operator == "CumSum" else ("int8", "float16")  # It has float16 from opset 14.
+        topic.cases(grid(form=forms), opsets=opsets, types=narrow, profile="full")(channels_last)
     # Axes became inputs, and Resize and Pad gained them, between these opsets.
     topic.cases(first, opsets=(21,), profile="full")(channels_last)
     topic.cases(grid(quantizers=QUANTIZERS[1:]), opsets=opsets, types=("int8",), profile="full")(
