@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -41,6 +42,8 @@ class Cli:
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", "onnx_conformance", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # A shell starts a background job with Ctrl-C ignored, and children inherit that.
+        options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(command, cwd=self.cwd, env=self.variables, **pipes, **options)
 
     def __call__(self, *arguments, status=0):

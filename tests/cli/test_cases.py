@@ -23,7 +23,7 @@ def test_explain_shows_the_requirement_the_model_and_the_answer(cli):
 
 
 def test_exported_folders_hold_valid_models_and_pass_when_run(cli):
-    queries = ("Exp/v13", "Cast/v21/int4", "Where/v16/string", "Softmax/v11/float16")
+    queries = ("operators/Exp/v13", "Cast/v21/int4", "Where/v16/string", "operators/Softmax/v11/float16")
     cli("export", *queries, "--out", "folders")
     about = {path.parent: json.loads(path.read_text()) for path in cli.cwd.glob("folders/*/case.json")}
     assert sorted(case["id"] for case in about.values()) == sorted(cli("list", *queries).out.split())

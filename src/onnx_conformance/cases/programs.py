@@ -57,7 +57,7 @@ def _has_initializers(graph: GraphProto) -> bool:
 
 def build_case(case_id: str, requirement: str, program: Program) -> Case:
     judged = model = program.model
-    answers = [evaluate(judged, feeds) for feeds in program.feeds]
+    answers = [evaluate(judged, feeds, steady_shapes=not program.open_shapes) for feeds in program.feeds]
     _declare_outputs(model, answers, open_shapes=program.open_shapes or any(a.unspecified for a in answers))
     files: Mapping[str, bytes] = {}
     if program.edit:
@@ -94,7 +94,7 @@ def _declare_outputs(model: ModelProto, answers: list[Answer], *, open_shapes: b
     """Tensors are declared as the oracle found them, so that the checker compares that with inference."""
     for index, output in enumerate(model.graph.output):
         if not output.HasField("type"):
-            output.type.CopyFrom(_found([answer.outputs[index] for answer in answers], open_shapes))
+            output.type.CopyFrom(_found([answer.plain[index] for answer in answers], open_shapes))
 
 
 def _found(results: list[Result], open_shapes: bool) -> TypeProto:

@@ -67,13 +67,14 @@ class _MismatchError(Exception):
 
 def _compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
     names = [output.name for output in case.model.graph.output]
-    try:
-        pairs = list(_pair_outputs(names, case.answers[index].outputs, outputs))
-    except _MismatchError as mismatch:
-        return Status.WRONG, str(mismatch)
-    rejected = [pair.expected.rejects(pair.actual) for pair in pairs]
-    if not any(mask.any() for mask in rejected):
-        return Status.PASS, ""
+    for expected in case.answers[index].tightest_first():
+        try:
+            pairs = list(_pair_outputs(names, expected, outputs))
+        except _MismatchError as mismatch:
+            return Status.WRONG, str(mismatch)
+        rejected = [pair.expected.rejects(pair.actual) for pair in pairs]
+        if not any(mask.any() for mask in rejected):
+            return Status.PASS, ""
 
     far = rejected
     for leniency in (Leniency.NARROW_RULES, Leniency.NARROW_INPUTS) if case.lenient else ():

@@ -7,7 +7,7 @@ of the furthest that each element moved. Worst-case bounds would outgrow the sig
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,18 +22,53 @@ from onnx_conformance.spec.values import Value
 PROBES = 12
 MARGIN = 2
 """With these, honest rounding exceeds the measured bound on fewer than one element in ten million."""
-
-
-@dataclass(frozen=True)
-class Answer:
-    outputs: list[Result]
-    """Shaped like an adapter's values, with an `Expected` for each tensor and each value of a map."""
-    unspecified: tuple[str, ...] = ()
-    """What the text leaves open about this evaluation. Empty when it can be scored."""
+_STAGES = (2, 5, PROBES + 1)
 
 
 class _DivergedError(Exception):
     """A probe gave another shape or length."""
+
+
+class _Probes:
+    """The disturbed runs of one evaluation, each made when it is first needed."""
+
+    def __init__(
+        self, model: ModelProto, feeds: Mapping[str, Value], trial: Trial, plain: list[Result]
+    ) -> None:
+        self._model, self._feeds, self._trial, self._plain = model, feeds, trial, plain
+        self._runs: list[list[Result]] = []
+        self._widened: dict[int, list[Result]] = {}
+
+    def widened(self, count: int) -> list[Result]:
+        for seed in range(len(self._runs), count):
+            # The last mirrors the first, so that a value on an exact tie is pushed to both sides.
+            noise, direction = np.random.default_rng(seed % PROBES), -1 if seed == PROBES else 1
+            probe = replace(self._trial, noise=noise, direction=direction, unspecified={})
+            self._runs.append(_run(self._model, self._feeds, probe))
+        if count not in self._widened:
+            with np.errstate(all="ignore"):
+                self._widened[count] = _widened(self._plain, self._runs[:count])
+        return self._widened[count]
+
+
+@dataclass(frozen=True)
+class Answer:
+    plain: list[Result]
+    """Shaped like an adapter's values, with an `Expected` for each tensor and each value of a map."""
+    unspecified: tuple[str, ...] = ()
+    """What the text leaves open about this evaluation. Empty when it can be scored."""
+    probes: _Probes | None = None
+
+    @property
+    def outputs(self) -> list[Result]:
+        """`plain`, with the carried error in its bounds."""
+        return self.probes.widened(_STAGES[-1]) if self.probes else self.plain
+
+    def tightest_first(self) -> Iterator[list[Result]]:
+        """Ever wider bounds that end with `outputs`. What meets one meets the rest, which saves their probes."""
+        yield self.plain
+        if self.probes:
+            yield from map(self.probes.widened, _STAGES)
 
 
 def evaluate(
@@ -42,24 +77,23 @@ def evaluate(
     leniency: Leniency = Leniency.STRICT,
     *,
     expand_functions: bool = False,
+    steady_shapes: bool = False,
 ) -> Answer:
-    """`expand_functions` prefers a schema's function body to our own meaning, to check one by the other."""
+    """`expand_functions` prefers a schema's function body to our own meaning, to check one by the other.
+
+    `steady_shapes` promises that no shape depends on rounding, so that the probes can wait until they are needed.
+    """
     trial = Trial(leniency, expand_functions=expand_functions)
-    outputs = _run(model, feeds, trial)
-    if trial.needs_probes and not trial.unspecified:
-        # Mirroring a probe makes sure that a value on an exact tie is pushed to both sides.
-        noises = [(np.random.default_rng(seed), 1) for seed in range(PROBES)] + [
-            (np.random.default_rng(0), -1)
-        ]
-        try:
-            probes = [
-                _run(model, feeds, replace(trial, noise=n, direction=d, unspecified={})) for n, d in noises
-            ]
-            with np.errstate(all="ignore"):
-                outputs = _widened(outputs, probes)
-        except _DivergedError:
-            trial.unspecified["the shape of a result depends on rounding"] = None
-    return Answer(outputs, tuple(trial.unspecified))
+    plain = _run(model, feeds, trial)
+    if trial.unspecified or not trial.needs_probes:
+        return Answer(plain, tuple(trial.unspecified))
+    probes = _Probes(model, feeds, trial, plain)
+    try:
+        if not steady_shapes:
+            probes.widened(_STAGES[-1])
+    except _DivergedError:
+        return Answer(plain, ("the shape of a result depends on rounding",))
+    return Answer(plain, (), probes)
 
 
 def best_values(model: ModelProto, feeds: Mapping[str, Value]) -> list[Value]:
