@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import select
 import shutil
 import signal
@@ -18,7 +19,9 @@ import psutil
 from onnx_conformance.workers import wire
 
 _POLL_SECONDS = 0.05
-_KEPT_OUTPUT = 4000
+_KEPT_OUTPUT = 16000
+# As glog and Node print them. They would bury the reason for a crash, and their addresses differ in every run.
+_STACK_FRAME = re.compile(r"\s*(@|\d+:)\s+0x")
 
 
 class DiedError(Exception):
@@ -150,5 +153,6 @@ class Process:
             if code < 0
             else f"it exited with status {code}"
         )
-        last_words = self._output.decode(errors="replace").strip().splitlines()[-3:]
+        lines = self._output.decode(errors="replace").strip().splitlines()
+        last_words = [line for line in lines if not _STACK_FRAME.match(line)][-3:]
         return "\n".join([cause, *last_words])
