@@ -12,7 +12,13 @@ from jaxonnxruntime import backend, config
 # The default guards against reusing a trace with other shapes or axes, and the backend reuses none.
 config.update("jaxort_only_allow_initializers_as_static_args", False)
 
-REFUSALS = ("is not a valid JAX array type", "as an abstract array", "JAX only supports number")
+REFUSALS = (
+    "is not a valid JAX array type",
+    "as an abstract array",
+    "JAX only supports number",
+    "Unsupported ONNX attribute",
+    "must have static size attribute",
+)
 
 
 def versions() -> dict[str, str]:
@@ -21,8 +27,15 @@ def versions() -> dict[str, str]:
 
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
     jax.clear_caches()  # Each compiled model would keep a megabyte.
-    prepared = backend.prepare(onnx.load_from_string(model))
-    return lambda feeds: jax.tree.map(np.asarray, prepared.run(feeds))
+    proto = onnx.load_from_string(model)
+    prepared, constants = backend.prepare(proto), {tensor.name for tensor in proto.graph.initializer}
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        if constants & feeds.keys():
+            raise NotImplementedError("jaxonnxruntime makes a constant of an input that has an initializer")
+        return jax.tree.map(np.asarray, prepared.run(feeds))
+
+    return run
 
 
 def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:

@@ -16,6 +16,7 @@ TENSORFLOW_REFUSALS = (
     "is not supported yet",
     "No OpKernel was registered",
     "Unsupported numpy type",
+    "with an unsupported type (<class 'dict'>)",
 )
 CASTS: list[str] = []
 

@@ -1,7 +1,9 @@
 """onnx2tf, which writes a LiteRT flatbuffer, and LiteRT to run it."""
 
 import gc
+import multiprocessing
 import re
+import sys
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -10,13 +12,36 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx2tf.onnx2tf
 import onnx2tf.tflite_builder
+import onnxsim
 from ai_edge_litert.interpreter import Interpreter
 
 gc.freeze()  # Each conversion collects garbage, and would spend most of its time on what was imported.
 
-REFUSALS = ("unresolved custom op", "reason_code=", "not supported", "Unsupported", "unsupported")
+REFUSALS = re.compile(
+    r"unresolved custom op|reason_code=|not supported|[Uu]nsupported|only supports"
+    r"|Invalid tensor size"  # LiteRT's Python API returns no empty tensor.
+)
 CHANNELS_LAST = re.compile("CONV|POOL_2D|RESIZE|RESPONSE_NORMALIZATION|DEPTH_TO_SPACE|SPACE_TO_DEPTH")
+# For each new output folder it would compile LiteRT's schema again.
+FOLDER = TemporaryDirectory()
+
+
+def _simplify(*, input_onnx_file_path: str, append_param: list[str]) -> str:
+    """onnx2tf's call of the onnxsim command, in a fork. It makes three, and a new interpreter takes a second."""
+    result = Path(FOLDER.name, "simplified.onnx")
+    sys.argv = ["onnxsim", input_onnx_file_path, str(result), *append_param]
+    command = multiprocessing.get_context("fork").Process(target=onnxsim.main)
+    command.start()
+    command.join()
+    if command.exitcode:
+        raise ChildProcessError(f"onnxsim exited with status {command.exitcode}")
+    result.replace(input_onnx_file_path)
+    return ""
+
+
+onnx2tf.onnx2tf._run_onnxsim_inplace_safely = _simplify
 
 
 def versions() -> dict[str, str]:
@@ -25,17 +50,20 @@ def versions() -> dict[str, str]:
 
 def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
     graph = onnx.load_from_string(model).graph
-    with TemporaryDirectory() as folder:
-        Path(folder, "model.onnx").write_bytes(model)
+    source, flatbuffer = Path(FOLDER.name, "model.onnx"), Path(FOLDER.name, "model_float32.tflite")
+    source.write_bytes(model)
+    flatbuffer.unlink(missing_ok=True)
+    try:
         onnx2tf.convert(
-            input_onnx_file_path=f"{folder}/model.onnx",
-            output_folder_path=folder,
+            input_onnx_file_path=str(source),
+            output_folder_path=FOLDER.name,
             keep_shape_absolutely_input_names=[value.name for value in graph.input],
             not_use_onnxsim=not simplify,
             verbosity="error",
         )
-        flatbuffer = Path(folder, "model_float32.tflite").read_bytes()
-    interpreter = Interpreter(model_content=flatbuffer, num_threads=1)
+    except RuntimeError as error:
+        raise error.__cause__ or error from None  # It words every failure the same.
+    interpreter = Interpreter(model_content=flatbuffer.read_bytes(), num_threads=1)
     operators = [details["op_name"] for details in interpreter._get_ops_details()]
     layouts = [name for name in operators if name in ("TRANSPOSE", "RESHAPE") or CHANNELS_LAST.search(name)]
     ends_channels_last = bool(layouts and CHANNELS_LAST.search(layouts[-1]))
@@ -64,7 +92,7 @@ def load_file(path: str, simplify: bool) -> Callable[[dict[str, Any]], list[Any]
 
 
 def declines(error: Exception) -> bool:
-    return isinstance(error, NotImplementedError) or any(words in str(error) for words in REFUSALS)
+    return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))
 
 
 def _name(name: str) -> str:

@@ -36,7 +36,14 @@ const REFUSALS = [
   /is deprecated in domain_version/,
   /unsupported (data |tensor )?type/i,
   /non[- ]tensor/i,
-  /^invalid input '/, // An input that has an initializer is a constant to it.
+  /Tensor.type is not supported/,
+  // The limits that its kernels state.
+  /Unsupported (pooling size|kernel dimension|value attribute datatype)/,
+  /Dilation not supported for AutoPadType|Input X must be 4D|Only 4-D or 5-D tensor is supported/,
+  /Non per-tensor quantization is not supported|zero point must be a scalar or 1D tensor of size 1/,
+  /should have no zero point or all zero points should be 0|outermost 2 scale values being 1/,
+  /data type is not supported with Scatter|does not support double yet|\(layout == 1\) are not supported/,
+  /Training mode only supports spatial BN|is only implemented for integers|is not currently supported/,
 ];
 
 class Refusal extends Error {}
@@ -110,6 +117,9 @@ async function run(ort, request, given) {
   const buffers = [];
   try {
     for (const forms of request.feeds) {
+      if (Object.keys(forms).some((name) => !session.inputNames.includes(name))) {
+        throw new Refusal("The JavaScript API makes a constant of an input that has an initializer.");
+      }
       const feeds = Object.entries(forms).map(([name, form]) => [name, toTensor(ort, form, given)]);
       const results = await session.run(Object.fromEntries(feeds));
       outputs.push({ sequence: session.outputNames.map((name) => toForm(results[name], buffers)) });

@@ -40,7 +40,8 @@ REFUSALS = ("not support", "Not implemented", "only support")
 
 
 def versions() -> dict[str, str]:
-    return {"singa": singa.__version__, "onnx": onnx.__version__}
+    number = singa.__version__  # 5100 stands for 5.1.0.
+    return {"singa": f"{number // 1000}.{number // 100 % 10}.{number % 100}", "onnx": onnx.__version__}
 
 
 def load(model: bytes) -> Callable[[dict[str, Any]], Any]:

@@ -1,8 +1,10 @@
 """tinygrad, through its OnnxRunner."""
 
 import os
+import re
 import subprocess
 from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,11 @@ import numpy as np
 from tinygrad import Tensor, dtypes
 from tinygrad.nn.onnx import OnnxRunner
 
-REFUSALS = ("is not a valid OnnxDataType", "is not a valid Domain")
+REFUSALS = re.compile(
+    r"is not a valid (OnnxDataType|Domain|AttributeType)|sequence must be homogeneous"
+    r"|not supported|only float32 is supported"
+    r"|^\{\}$"  # Its assertion that a type holds tensors shows what it has parsed of a map: nothing.
+)
 
 
 def versions() -> dict[str, str]:
@@ -21,19 +27,23 @@ def versions() -> dict[str, str]:
 
 
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
-    return _runner(OnnxRunner(Tensor(model)))
+    return _runner(Tensor(model))
 
 
 def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:
-    return _runner(OnnxRunner(Path(path)))
+    return _runner(Path(path))
 
 
 def declines(error: Exception) -> bool:
-    return isinstance(error, NotImplementedError) or any(words in str(error) for words in REFUSALS)
+    return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))
 
 
-def _runner(model: OnnxRunner) -> Callable[[dict[str, Any]], list[Any]]:
+def _runner(source: Tensor | Path) -> Callable[[dict[str, Any]], list[Any]]:
+    # An OnnxRunner holds each named dimension to the size that it saw first.
+    for_shapes = cache(lambda *_: OnnxRunner(source))
+
     def run(feeds: dict[str, Any]) -> list[Any]:
+        model = for_shapes(*(getattr(value, "shape", None) for value in feeds.values()))
         if feeds.keys() - model.graph_inputs:
             raise NotImplementedError("tinygrad makes a constant of an input that has an initializer")
         outputs = model({name: _to_tinygrad(value) for name, value in feeds.items()})
@@ -54,6 +64,8 @@ def _to_tinygrad(value: Any) -> Any:
 def _to_numpy(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return list(map(_to_numpy, value))
+    if isinstance(value, int):  # It keeps a size as a number.
+        return np.array(value)
     if not isinstance(value, Tensor):
         return value
     if value.dtype == dtypes.bfloat16:

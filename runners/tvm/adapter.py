@@ -12,7 +12,7 @@ from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
 REFUSALS = re.compile(
-    r"[Uu]nsupported|not (yet )?(supported|implemented)|[Oo]nly supports?"
+    r"[Uu]nsupported|not (yet )?(supported|implemented)|[Oo]nly (supports?|constant)|is deprecated"
     r"|unknown dtype|dtype.bits % 8 == 0"
 )
 
@@ -34,7 +34,9 @@ def declines(error: Exception) -> bool:
 
 
 def _compile(model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
-    main = relax.VirtualMachine(tvm.compile(from_onnx(model), target="llvm"), tvm.cpu())["main"]
+    # The default pipeline leaves this pass to the user, and cannot compile some operators without it.
+    module = relax.transform.DecomposeOpsForInference()(from_onnx(model))
+    main = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())["main"]
     constants = {tensor.name for tensor in model.graph.initializer}
     names = [value.name for value in model.graph.input if value.name not in constants]
 
