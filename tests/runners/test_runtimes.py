@@ -1,0 +1,102 @@
+"""Each runtime's adapter, on its real backend."""
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+EVERY_RUNTIME = {
+    "operators/Sub/v13/float32/basic": "pass",
+    "graphs/Wiring/v13/float32/signature/form:outputs-out-of-order": "pass",
+    "graphs/Initializers/v13/float32/external/layout:own-files": "pass",
+    "graphs/Initializers/v13/float32/default/operator:Add/order:fed": "unsupported: has an initializer",
+}
+NEW_OPERATOR = "operators/Unpack/v29/uint8/codes/bits:3"
+BFLOAT16 = "operators/Neg/v13/bfloat16/basic"
+FROM_INT4 = "operators/Cast/v21/int4/source/to:float32"
+OPEN_DIMENSIONS = "graphs/Relu/v13/float32/dynamic_dimensions/dimensions:unknown"
+STRINGS = "operators/StringConcat/v20/string/basic"
+
+
+def test_openvino_takes_packed_types_and_is_not_helped_with_64_bits(expect):
+    own = {
+        NEW_OPERATOR: "unsupported: No conversion rule found",
+        FROM_INT4: "pass",
+        "operators/Cast/v21/float32/target/to:int4": "pass",
+        "operators/Conv/v11/float32/basic/image:2d/placed:no": "pass",
+        "operators/Add/v13/int64/wide": "wrong",
+        "operators/Sub/v13/float64/basic": "imprecise",
+    }
+    expect("openvino", EVERY_RUNTIME | own)
+
+
+def test_opencv_does_not_take_rank_3_for_an_image_nor_convert_a_type(expect):
+    own = {
+        NEW_OPERATOR: "unsupported: Unsupported operations",
+        "operators/Conv/v11/float32/basic/image:1d/placed:no": "pass",
+        BFLOAT16: "unsupported",
+    }
+    expect("opencv", EVERY_RUNTIME | own)
+
+
+def test_tract_is_told_open_dimensions_and_returns_shapes_as_int64(expect):
+    own = {
+        "operators/Det/v11/float32/batches/batch:none/order:3": "unsupported: Unimplemented(",
+        OPEN_DIMENSIONS: "pass",
+        "operators/Shape/v13/float32/basic": "pass",
+    }
+    expect("tract", EVERY_RUNTIME | own)
+
+
+def test_tvm_refuses_run_time_parameters_and_returns_shapes_as_tensors(expect):
+    own = {
+        NEW_OPERATOR: "unsupported: OpNotImplemented",
+        "operators/OneHot/v11/float32/basic": "unsupported: Only constant depth",
+        "operators/Shape/v13/float32/basic": "pass",
+    }
+    expect("tvm", EVERY_RUNTIME | own)
+
+
+def test_tinygrad_keeps_bfloat16_and_runs_the_optimizers(expect):
+    own = {
+        NEW_OPERATOR: "unsupported: NotImplementedError",
+        BFLOAT16: "pass",
+        "operators/Momentum/v1/float32/update/count:3": "pass",
+        "operators/Size/v13/float32/basic": "pass",
+        "operators/ImageDecoder/v20/uint8/formats/encode:png/pixel_format:omitted": "wrong: [5, 4, 3]",
+        "graphs/Relu/v13/float32/dynamic_dimensions/dimensions:symbolic": "pass",
+    }
+    expect("tinygrad", EVERY_RUNTIME | own)
+
+
+def test_iree_keeps_float64_and_unsigned_types(expect):
+    own = {
+        NEW_OPERATOR: "unsupported: failed to legalize operation",
+        "operators/Sub/v13/float64/basic": "pass",
+        "operators/Sub/v14/uint8/basic": "pass",
+    }
+    expect("iree", EVERY_RUNTIME | own)
+
+
+def test_emx_onnx_cgen_is_told_open_dimensions(expect):
+    own = {NEW_OPERATOR: "unsupported: UnsupportedOpError", OPEN_DIMENSIONS: "pass", STRINGS: "pass"}
+    expect("emx-onnx-cgen", EVERY_RUNTIME | own)
+
+
+@pytest.mark.parametrize(
+    ("runner", "from_int4"), [("onnxruntime-node", "unsupported"), ("onnxruntime-web", "pass")]
+)
+def test_a_javascript_worker_carries_wide_integers_and_strings(expect, runner, from_int4):
+    own = {
+        NEW_OPERATOR: "unsupported: Unsupported model IR version",
+        "operators/SequenceLength/v11/seq-float32/basic": "unsupported",
+        "operators/Add/v13/int64/wide": "pass",
+        STRINGS: "pass",
+        FROM_INT4: from_int4,
+    }
+    expect(runner, EVERY_RUNTIME | own)
+
+
+def test_an_execution_provider_leaves_no_node_to_the_cpu(expect):
+    """The package from PyPI has this provider, which runs no standard operator."""
+    expected = {"operators/Sub/v13/float32/basic": "unsupported: fallback to CPU EP"}
+    expect("onnxruntime:provider=AzureExecutionProvider", expected)

@@ -1,0 +1,77 @@
+"""Each transformer's adapter, on the real tool. A known bug shows that the tool's result is what is judged."""
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+RELU = "operators/Relu/v13/float32/basic"
+FUSED = "graphs/Conv/v13/float32/then_batch_normalization/form:bias/epsilon:omitted/use:alone"
+RESHAPE = "operators/Reshape/v13/float32/basic"
+
+
+def test_the_version_converter_goes_up_and_leaves_out_what_is_newest(expect):
+    expected = {
+        RELU: "pass",
+        "operators/BatchNormalization/v9/float32/training/momentum:omitted": "unsupported: transform",
+        "operators/Unpack/v29/uint8/codes/bits:3": "no row",
+    }
+    expect("version-converter", expected)
+
+
+def test_the_version_converter_goes_down_past_the_operators_version(expect):
+    expected = {
+        RELU: "pass",
+        "operators/Sub/v14/uint8/basic": "unsupported: transform",
+        "operators/Softmax/v13/float32/axes/axis:1": "wrong: values",
+        "operators/Mish/v18/float32/basic": "no row",
+    }
+    expect("version-converter:down", expected)
+
+
+def test_the_inliner_takes_local_functions_and_those_of_schemas(expect):
+    expected = {
+        "graphs/Functions/v15/float32/local/form:plain": "pass",
+        "operators/Mish/v18/float32/basic": "pass",
+        "operators/Sub/v13/float32/basic": "no row",
+    }
+    expect("inliner", expected)
+
+
+def test_onnxoptimizer_fuses_a_pad_of_zeros_into_max_pool(expect):
+    padded = "graphs/MaxPool/v13/float32/after_pad/pads:both/fill:zero/own:plain/use:alone"
+    expect("onnxoptimizer", {FUSED: "pass", padded: "wrong: values"})
+
+
+def test_onnxsim_drops_what_only_a_gradient_uses(expect):
+    expect("onnxsim", {FUSED: "pass", "operators/Gradient/v1/float32/product": "wrong: values"})
+
+
+def test_onnxslim_refuses_old_opsets_and_drops_an_input(expect):
+    expected = {
+        FUSED: "pass",
+        "operators/Selu/v6/float32/basic": "unsupported: opset 7 or later",
+        RESHAPE: "wrong: signature",
+    }
+    expect("onnxslim", expected)
+
+
+def test_onnxscript_deletes_a_tiny_addend(expect):
+    expected = {
+        FUSED: "pass",
+        "graphs/Add/v13/float32/nearly_neutral/off:tiny/place:inside": "imprecise: values",
+        RESHAPE: "wrong: validity",
+    }
+    expect("onnxscript", expected)
+
+
+@pytest.mark.parametrize(
+    ("runner", "blocked"), [("float16", "wrong: signature"), ("float16:onnxruntime", "pass")]
+)
+def test_a_converter_to_float16_is_judged_by_that_types_rules(expect, runner, blocked):
+    expected = {
+        FUSED: "pass",
+        "operators/Celu/v12/float32/basic": "wrong: validity",
+        "operators/Max/v13/float32/basic": blocked,
+        "operators/Sub/v13/float64/basic": "no row",
+    }
+    expect(runner, expected)
