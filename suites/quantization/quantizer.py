@@ -39,12 +39,14 @@ def rewritten(program: Program, quantize: Callable[[ModelProto, Path], None]) ->
     # The quantizer gives advice on the root logger, which would install a handler if there were none.
     root, silence = logging.getLogger(), logging.NullHandler()
     root.addHandler(silence)
+    logging.disable(logging.WARNING)
     try:
         with TemporaryDirectory() as folder:
             path = Path(folder, "model.onnx")
             quantize(onnx.shape_inference.infer_shapes(program.model), path)
             model = onnx.load(path)
     finally:
+        logging.disable(logging.NOTSET)
         root.removeHandler(silence)
     # Only the graph is kept, so that the quantizer's name and version stay out of the digest.
     model.graph.ClearField("value_info")

@@ -160,3 +160,8 @@ def test_bad_input_gets_a_short_message_and_status_two(cli, arguments, words):
     assert words in err
     assert len(err.splitlines()) <= 4
     assert not (cli.cwd / "onnx-results").exists()
+
+
+def test_a_library_that_builds_a_case_prints_no_advice(cli):
+    case = "quantization/Networks/v13/uint8/static/network:perceptron/form:qdq/weights:int8/per_channel:no"
+    assert cli("run", case, "--runner", "onnxruntime", "--jobs", 1, "--no-site").err == ""
