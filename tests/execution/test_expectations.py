@@ -70,6 +70,7 @@ def test_an_entry_is_stale_only_if_no_case_anywhere_matches(read):
         ('[my.backend]\nAbs = "wrong"', "needs quotes"),
         ('[r]\nAbs/int8 = "wrong"', "not valid TOML"),
         ("format = 2", "format 2"),
+        ('format = "1"', "must be a whole number"),
     ],
 )
 def test_a_mistake_is_named(read, text, words):

@@ -50,7 +50,7 @@ def _probes() -> Iterator[_Probe]:
     x = np.array([[3, -1, 2], [0.5, 8, -4]], np.float32)
     yield _Probe("inputs in order", _oldest("Sub", "float32"), call(x, x[::-1].copy()))
     yield _Probe("an initializer", _oldest("Mul", "float32"), call(x, constant(x[0])))
-    yield _Probe("outputs in order", _oldest("Split", "float32"), call(x, outputs=2))
+    yield _Probe("outputs in order", _oldest("Split", "float32"), call(x, axis=0, outputs=2))
     yield _Probe("rank 0", _oldest("Neg", "float32"), call(x[0, 0]))
     yield _Probe(
         "rank 4", _oldest("Neg", "float32"), call(np.arange(24, dtype=np.float32).reshape(1, 2, 3, 4))

@@ -104,7 +104,9 @@ class ExpectationsFile:
         document = read_toml(path)
         tables = document.unwrap()
         form = tables.pop("format", FORMAT)
-        if not isinstance(form, int) or form > FORMAT:
+        if not isinstance(form, int):
+            raise InputError(f"{path}: `format` must be a whole number, not {form!r}.")
+        if form > FORMAT:
             raise InputError(f"{path} has format {form!r}, and this onnx-conformance reads format {FORMAT}.")
         runners = {}
         for runner, table in tables.items():
