@@ -40,7 +40,7 @@ def test_cases_build_and_pass_their_own_answer_but_not_zeros(family, profile):
         except Exception as error:
             faults.append(f"{ref.id} does not build: {error!r}"[:400])
             continue
-        if case.unspecified or case.must_refuse:
+        if case.unspecified or case.must_refuse or case.script:
             continue
         best = [value_of(answer.outputs) for answer in case.answers]
         if (row := judge(case, Reply("outputs", outputs=best))).status != "pass":

@@ -12,9 +12,21 @@ from onnx import ModelProto
 from onnx_conformance.oracle import Answer, Leniency
 from onnx_conformance.results.rows import Row
 from onnx_conformance.spec.values import Value
+from onnx_conformance.workers.runners import Runner
 from onnx_conformance.workers.worker import Worker
 
 PROFILES = ("smoke", "core", "full")
+
+
+@dataclass(frozen=True)
+class Script:
+    """A program for an exporter, with its inputs."""
+
+    sources: dict[str, str]
+    """The whole script, for each framework that has the program."""
+    opset: int
+    insists_on_opset: bool
+    """An exporter is asked for this opset even if it does not offer it."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,8 @@ class Case:
     """The checker rejects the model, which is the point of the case."""
     procedure: Callable[[Case, Worker, float], Row] | None = None
     """Runs and judges the case, given a time limit, where that takes more than running the model on its feeds."""
+    script: Script | None = None
+    """Set in a case for exporters, whose model is empty and which has no feeds."""
 
     @property
     def unspecified(self) -> tuple[str, ...]:
@@ -54,6 +68,18 @@ class Ref(Protocol):
     def id(self) -> str: ...
 
     def build(self) -> Case: ...
+
+
+def frameworks_of(ref: Ref) -> tuple[str, ...]:
+    """The frameworks that have the case's program. A case with a model has none."""
+    return getattr(ref, "frameworks", ())
+
+
+def concerns(ref: Ref, runner: Runner) -> bool:
+    """Exporters take the programs of their frameworks, and every other role takes the models."""
+    if runner.role == "exporter":
+        return any(name in runner.settings.frameworks for name in frameworks_of(ref))
+    return not frameworks_of(ref)
 
 
 class Family(Protocol):

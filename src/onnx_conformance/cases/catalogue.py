@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 
 from onnx_conformance.cases import declarations
-from onnx_conformance.cases.case import Case, Family, Ref
+from onnx_conformance.cases.case import Case, Family, Ref, concerns, frameworks_of
 from onnx_conformance.cases.folders import find_folders
 from onnx_conformance.cases.queries import Query, QuerySet
+from onnx_conformance.cases.scripts import Group
 from onnx_conformance.errors import InputError, suggestion
 from onnx_conformance.locations import SUITES
+from onnx_conformance.workers.runners import Runner
 
 
 @cache
@@ -39,6 +41,7 @@ class Id:
     """A generated case by its id alone, which is all that another process needs."""
 
     id: str
+    frameworks: tuple[str, ...] = ()
 
     def build(self) -> Case:
         return find(self.id).build()
@@ -48,6 +51,10 @@ class Id:
 def _refs_by_id(suite: str, operator: str) -> dict[str, Ref]:
     own = (op for op in families() if (op.suite, op.operator) == (suite, operator))
     return {ref.id: ref for op in own for ref in op.refs("full")}
+
+
+def _capitals(family: Family) -> Iterable[str]:
+    return family.capitals if isinstance(family, Group) else [family.operator]
 
 
 def find(case_id: str) -> Ref:
@@ -69,29 +76,40 @@ class Selection:
     def of(cls, queries: Sequence[str], profile: str | None, folder: Path | None = None) -> Selection:
         return cls(tuple(queries), profile or ("full" if queries or folder else "smoke"), folder)
 
-    def refs(self) -> list[Ref]:
+    def refs(self, runners: Sequence[Runner] = ()) -> list[Ref]:
+        """Given runners, only the cases that concern one of them."""
+        selected = self._matching(runners)
+        return [ref for ref in selected if any(concerns(ref, r) for r in runners)] if runners else selected
+
+    def _matching(self, runners: Sequence[Runner]) -> list[Ref]:
         wanted = QuerySet(self.queries)
         if not wanted.queries:
-            return list(self.candidates([]))
+            return list(self.candidates([], runners=runners))
         unmatched = set(wanted.queries)
         selected = []
-        for ref in self.candidates(wanted.queries):
+        for ref in self.candidates(wanted.queries, runners=runners):
             if matching := list(wanted.matching(ref.id)):
                 unmatched.difference_update(matching)
                 selected.append(ref)
-        if unmatched:
-            raise InputError(self._explain(next(query for query in wanted.queries if query in unmatched)))
+        if missed := [query for query in wanted.queries if query in unmatched]:
+            if not runners:
+                raise InputError(self._explain(missed[0]))
+            # A query for the cases of another role is no mistake.
+            replace(self, queries=tuple(query.text for query in missed)).refs()
         return selected
 
-    def candidates(self, queries: Iterable[Query], profile: str | None = None) -> Iterator[Ref]:
+    def candidates(
+        self, queries: Iterable[Query], profile: str | None = None, runners: Sequence[Runner] = ()
+    ) -> Iterator[Ref]:
         """The cases of the operators that the queries could match, or of all if there is no query."""
         if self.folder:
             yield from find_folders(self.folder)
             return
         operators = {query.operator for query in queries} or {None}
-        for op in families():
-            if any(pattern is None or pattern.fullmatch(op.operator) for pattern in operators):
-                yield from (Id(ref.id) for ref in op.refs(profile or self.profile))
+        exports = {runner.role == "exporter" for runner in runners} or {True, False}
+        for op in (op for op in families() if isinstance(op, Group) in exports):
+            if any(pattern is None or any(map(pattern.fullmatch, _capitals(op))) for pattern in operators):
+                yield from (Id(ref.id, frameworks_of(ref)) for ref in op.refs(profile or self.profile))
 
     def _explain(self, query: Query) -> str:
         message = f"No case matches {query.text!r}."
@@ -100,7 +118,7 @@ class Selection:
             return f"No case of the {self.profile} profile matches {query.text!r}. The full profile has some."
         known = {segment for segments in everything for segment in segments}
         if not self.folder:
-            known |= {op.operator for op in families()}
+            known |= {name for op in families() for name in _capitals(op)}
         suspects = sorted(query.segments, key=lambda segment: not segment[0].isupper())
         for segment in suspects:
             if not any(Query(segment).matches([name]) for name in known):

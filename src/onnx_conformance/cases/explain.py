@@ -13,6 +13,11 @@ from onnx_conformance.spec.types import Array, is_float, is_native, name_of
 
 def explain(case: Case) -> str:
     lines = [case.id, f"  {case.requirement}"]
+    if case.script:
+        lines += [f"  The model comes from the exporter, which is asked for opset {case.script.opset}."]
+        for framework, source in case.script.sources.items():
+            lines += ["", f"Script for {framework}", indent(source.strip(), "  ")]
+        return "\n".join([*lines, "", f"Digest {case.digest}"])
     lines += [f"  Not scored: {reason}." for reason in case.unspecified]
     lines += ["  A backend must refuse this model."] * case.must_refuse
     lines += ["", "Model", indent(printer.to_text(case.model).strip(), "  ")]

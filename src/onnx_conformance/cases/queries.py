@@ -30,7 +30,7 @@ class Query:
 
     @cached_property
     def operator(self) -> re.Pattern[str] | None:
-        """What the query asks of the operator. In generated ids, only its name starts with a capital."""
+        """What the query asks of the operator. In the id of a model, only its name starts with a capital."""
         return next((_pattern(segment) for segment in self.segments if segment[0].isupper()), None)
 
 

@@ -42,11 +42,12 @@ def explain(case: str) -> None:
 @click.option("--out", type=options.folder, required=True, metavar="DIR", help="Where the folders go.")
 @click.option("--overwrite", is_flag=True, help="Replace the folders of these cases if they are there.")
 def export(queries: tuple[str, ...], profile: str | None, out: Path, overwrite: bool) -> None:
-    """Write the selected cases as ONNX test folders."""
+    """Write the selected cases as ONNX test folders. Those for exporters have no model, and are skipped."""
+    from onnx_conformance.cases.case import frameworks_of
     from onnx_conformance.cases.catalogue import Selection
     from onnx_conformance.cases.export import export_case, folder_name
 
-    refs = Selection.of(queries, profile).refs()
+    refs = [ref for ref in Selection.of(queries, profile).refs() if not frameworks_of(ref)]
     existing = [path for ref in refs if (path := out / folder_name(ref.id)).exists()]
     if existing and not overwrite:
         raise InputError(f"{existing[0]} exists. Replace it with --overwrite, or choose another --out.")

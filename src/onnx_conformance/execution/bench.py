@@ -9,8 +9,9 @@ import numpy as np
 from onnx import parser
 
 from onnx_conformance.cases.case import Case, Ref
+from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError, StartError
-from onnx_conformance.execution import transformers
+from onnx_conformance.execution import exporters, transformers
 from onnx_conformance.execution.judge import judge, tidy
 from onnx_conformance.results.rows import Row, Status
 from onnx_conformance.workers.environments import Launch, prepare
@@ -64,7 +65,21 @@ def enter(runners: Sequence[Runner], timeout: float) -> list[Entrant]:
     return entrants
 
 
+def _try_first_program(worker: Worker, timeout: float) -> None:
+    """An exporter's canary is its first program, which also pays for what the exporter imports late."""
+    worker.ready()
+    for ref in Selection().refs([worker.runner])[:1]:
+        is_known_good = worker.runner.is_built_in
+        row = exporters.judge_exported(ref.build(), worker, START_SECONDS if is_known_good else timeout)
+        is_broken = row.status in (Status.ERROR, Status.CRASH, Status.TIMEOUT) and is_known_good
+        if is_broken or row.status is Status.HARNESS_ERROR:
+            raise StartError(f"it cannot export {ref.id}: {row.message}")
+
+
 def _try_canary(worker: Worker, timeout: float) -> None:
+    if worker.runner.role == "exporter":
+        _try_first_program(worker, timeout)
+        return
     model = parser.parse_model(_CANARY).SerializeToString()
     feeds = {"A": np.array([1, 2], np.float32), "B": np.array([3, 4], np.float32)}
     is_known_good = worker.runner.is_built_in
@@ -90,6 +105,8 @@ def close_workers() -> None:
 
 
 def _attempt(worker: Worker, case: Case, timeout: float) -> Row:
+    if case.script:
+        return exporters.judge_exported(case, worker, timeout)
     if case.procedure:
         return case.procedure(case, worker, timeout)
     if worker.runner.role != "transformer":

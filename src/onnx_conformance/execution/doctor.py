@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from onnx_conformance.cases import Call, Draw, call, constant
-from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.case import Case, Ref
+from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.cases.models import program_of
 from onnx_conformance.cases.programs import build_case
 from onnx_conformance.execution.bench import Entrant, run_batch
@@ -16,6 +17,7 @@ from onnx_conformance.results.rows import Status
 from onnx_conformance.spec.schemas import Schema, history
 
 _OPSET = 13
+_PROGRAMS = 8
 _CONTAINERS = ("seq-float32", "optional-float32")
 
 ADVICE = {
@@ -26,6 +28,10 @@ ADVICE = {
     Status.CRASH: "Try the same call outside the suite, to tell the backend's crash from the adapter's.",
     Status.TIMEOUT: "If the backend is only slow, raise --timeout.",
     Status.HARNESS_ERROR: "The environment or the adapter cannot carry this. For a dtype, install ml_dtypes there.",
+}
+_EXPORTER_ADVICE = {
+    Status.WRONG: "Make sure that the adapter passes on the opset and the dynamic axes, and keeps the inputs' order.",
+    Status.HARNESS_ERROR: "The environment cannot run this program. Install the framework there.",
 }
 
 
@@ -64,7 +70,10 @@ def _probes() -> Iterator[_Probe]:
 
 def examine(entrant: Entrant, timeout: float) -> tuple[list[str], bool]:
     """The findings, and whether the runner is fit for use: whether it gets anything right."""
-    rows = [row for _, row in run_batch([(probe, (0,)) for probe in _probes()], [entrant], timeout)]
+    is_exporter = entrant.runner.role == "exporter"
+    probes: list[Ref] = Selection().refs([entrant.runner])[:_PROGRAMS] if is_exporter else [*_probes()]
+    rows = [row for _, row in run_batch([(probe, (0,)) for probe in probes], [entrant], timeout)]
+    advice = ADVICE | (_EXPORTER_ADVICE if is_exporter else {})
     lines = []
     for status in (Status.PASS, *ADVICE):
         if found := [row for row in rows if row.status is status]:
@@ -72,6 +81,6 @@ def examine(entrant: Entrant, timeout: float) -> tuple[list[str], bool]:
             if status in ADVICE:
                 lines += [
                     f"  {found[0].case}: {' '.join(found[0].message.split())[:200]}",
-                    f"  {ADVICE[status]}",
+                    f"  {advice[status]}",
                 ]
     return lines, any(row.status is Status.PASS or row.inapplicable for row in rows)

@@ -17,7 +17,7 @@ import onnx
 from filelock import FileLock, Timeout
 from numpy._core._multiarray_umath import __cpu_features__
 
-from onnx_conformance.cases.case import Ref
+from onnx_conformance.cases.case import Ref, concerns, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import Entrant, close_workers, enter
@@ -29,6 +29,8 @@ from onnx_conformance.results.rows import Row, Status
 from onnx_conformance.workers.runners import Runner
 
 _CASES_WORTH_A_JOB = 750
+_CASES_IN_A_PROGRAM = 5
+"""An export is slow, but so is the start of another exporter."""
 _SHOWN_COMPLAINTS = 50
 
 
@@ -55,6 +57,11 @@ class Plan:
     def shard_name(self) -> str:
         return "{}/{}".format(*self.shard) if self.shard else ""
 
+    def share(self, runner: Runner, refs: Sequence[Ref]) -> list[Ref]:
+        """A runner's cases in this shard, which do not depend on who else is in the run."""
+        number, count = self.shard or (1, 1)
+        return [ref for ref in refs if concerns(ref, runner)][number - 1 :: count]
+
     def base(self, runner: Runner) -> Path:
         return self.out / journal.stem(runner.name, self.shard_name)
 
@@ -65,39 +72,39 @@ class Plan:
 
 def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
     """Carry out a plan, telling `on_progress` how many results there are, and of how many."""
-    refs = plan.selection.refs()
-    if plan.shard:
-        refs = refs[plan.shard[0] - 1 :: plan.shard[1]]
+    refs = plan.selection.refs(plan.runners)
+    shares = [plan.share(runner, refs) for runner in plan.runners]
     if plan.selection.folder:
-        for ref in refs:
+        for ref in max(shares, key=len):
             ref.build()  # A broken file is reported before anything runs.
     with ExitStack() as stack:
         stack.callback(close_workers)
         for runner in plan.runners:
             stack.enter_context(_claim(plan, runner))
         entrants = enter(plan.runners, plan.timeout)
-        headers = [_header(plan, entrant, refs) for entrant in entrants]
+        headers = [_header(plan, entrant, own) for entrant, own in zip(entrants, shares, strict=True)]
         kept = [_kept(plan, entrant, header) for entrant, header in zip(entrants, headers, strict=True)]
 
-        writers, finished = [], []
+        writers, owed = [], []
         for entrant, (header, rows) in zip(entrants, kept, strict=True):
             if plan.earlier is Earlier.SET_ASIDE:
                 _set_aside(plan, entrant.runner)
             if entrant.problem:
                 rows |= {
-                    r.id: Row(r.id, Status.HARNESS_ERROR, "The runner did not start.")
-                    for r in refs
-                    if r.id not in rows
+                    case: Row(case, Status.HARNESS_ERROR, "The runner did not start.")
+                    for case in header.cases
+                    if case not in rows
                 }
             writers.append(JournalWriter(plan.base(entrant.runner), header, rows.values()))
             stack.callback(writers[-1].close)
-            finished.append(set(rows))
-        tasks = [(ref, tuple(i for i, ids in enumerate(finished) if ref.id not in ids)) for ref in refs]
+            owed.append(set(header.cases) - rows.keys())
+        tasks = [(ref, tuple(i for i, ids in enumerate(owed) if ref.id in ids)) for ref in refs]
         tasks = [task for task in tasks if task[1]]
 
-        done, total = sum(map(len, finished)), len(refs) * len(entrants)
+        total = sum(map(len, shares))
+        done = total - sum(map(len, owed))
         on_progress(done, total)
-        jobs = min(plan.jobs or _default_jobs(len(tasks)), max(len(tasks), 1))
+        jobs = min(plan.jobs or _default_jobs([ref for ref, _ in tasks]), max(len(tasks), 1))
         with local_executor(jobs) as executor:
             for batch in execute(executor, jobs, tasks, entrants, plan.timeout):
                 for index, writer in enumerate(writers):
@@ -109,7 +116,8 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
     return entrants
 
 
-def _default_jobs(cases: int) -> int:
+def _default_jobs(refs: Sequence[Ref]) -> int:
+    cases = sum(_CASES_IN_A_PROGRAM if frameworks_of(ref) else 1 for ref in refs)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min(cores, 8, cases // _CASES_WORTH_A_JOB))
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from onnx_conformance.cases.case import Ref
+from onnx_conformance.cases.case import Ref, concerns, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import Entrant, enter, run_batch
@@ -50,13 +50,15 @@ class Root(pytest.Collector):
         self.refs, self.contestants, self.selection = refs, contestants, selection
 
     def collect(self) -> Iterator[pytest.Item]:
-        segments = None if self.selection.folder else 4
         groups = defaultdict(list)
         for ref in self.refs:
+            # An exporter's test is one source operation, as a backend's is one operator.
+            segments = None if self.selection.folder else 5 if frameworks_of(ref) else 4
             groups["/".join(ref.id.split("/")[:segments])].append(ref)
         for name, refs in groups.items():
             for contestant in self.contestants:
-                yield Cases.from_parent(self, name=name, contestant=contestant, refs=refs)
+                if own := [ref for ref in refs if concerns(ref, contestant.runner)]:
+                    yield Cases.from_parent(self, name=name, contestant=contestant, refs=own)
         for contestant in self.contestants:
             if contestant.expectations.entries and not contestant.is_updating:
                 yield StaleEntries.from_parent(

@@ -30,12 +30,13 @@ class Conformance:
             )
         folder = Path(option.onnx_cases) if option.onnx_cases else None
         self.selection = Selection.of(option.onnx_select, option.onnx_profile, folder)
-        self.refs = self._claim_arguments(self.selection.refs(), suites)
+        paths = config.getini("pythonpath")
+        runners = resolve_all(option.onnx_runner, option.onnx_backend, option.onnx_python, paths)
+        self.refs = self._claim_arguments(self.selection.refs(runners), suites)
         self.is_updating: bool = option.onnx_update_expectations
         self.files: dict[Path, ExpectationsFile] = {}
         self.contestants = []
-        paths = config.getini("pythonpath")
-        for runner in resolve_all(option.onnx_runner, option.onnx_backend, option.onnx_python, paths):
+        for runner in runners:
             file = self._expectations(runner, is_own_suite=suites is not None)
             self.contestants.append(Contestant(runner, file, option.onnx_timeout, self.is_updating))
         self.seen: defaultdict[str, dict[str, Status | None]] = defaultdict(dict)

@@ -12,6 +12,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+_HERE = Path(__file__).absolute().parent
+
 
 def _import(name: str, path: Path) -> Any:
     spec = importlib.util.spec_from_file_location(name, path)
@@ -22,24 +24,31 @@ def _import(name: str, path: Path) -> Any:
     return module
 
 
-def _words(error: BaseException) -> str:
+def _words(error: BaseException, *, of_cause: bool = False) -> str:
+    """`of_cause` is for exporters, which wrap the cause of a failure in pages of advice."""
+    chain = [error]
+    while of_cause and chain[-1].__cause__ and chain[-1].__cause__ not in chain:
+        chain.append(chain[-1].__cause__)
+    outer = f"{type(error).__name__} from " * (len(chain) > 1)
     try:
-        return f"{type(error).__name__}: {error}"
+        return f"{outer}{type(chain[-1]).__name__}: {chain[-1]}"
     except Exception:
         return type(error).__name__
 
 
 def _start(path: Path, role: str, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     adapter = _import("onnx_conformance_adapter", path)
-    for name in ("versions", "transform" if role == "transformer" else "load"):
+    for name in ("versions", {"transformer": "transform", "exporter": "export"}.get(role, "load")):
         if not callable(getattr(adapter, name, None)):
             raise AttributeError(f"{path.name} defines no function {name}()")
     if hasattr(adapter, "configure_adapter"):
         adapter.configure_adapter(**options)
+    if role == "exporter":
+        adapter = _import("onnx_conformance_exporting", _HERE / "exporting.py").Session(adapter)
     return adapter, {"versions": {str(name): str(version) for name, version in adapter.versions().items()}}
 
 
-def _classify(adapter: Any, error: Exception) -> dict[str, Any]:
+def _classify(adapter: Any, error: Exception, role: str) -> dict[str, Any]:
     try:
         if getattr(adapter, "excuses", lambda _: False)(error):
             outcome = "harness_error"
@@ -52,7 +61,8 @@ def _classify(adapter: Any, error: Exception) -> dict[str, Any]:
             "outcome": "harness_error",
             "message": f"the adapter could not classify an error: {_words(own)}",
         }
-    return {"outcome": outcome, "message": _words(error), "environment": isinstance(error, ImportError)}
+    message = _words(error, of_cause=role == "exporter")
+    return {"outcome": outcome, "message": message, "environment": isinstance(error, ImportError)}
 
 
 def _run(
@@ -111,7 +121,7 @@ def _answer(
     except wire.UnrepresentableError as error:
         return wire.pack({"outcome": "unrepresentable", "message": str(error)}, [])
     except Exception as error:
-        return wire.pack(_classify(adapter, error), [])
+        return wire.pack(_classify(adapter, error, hello["role"]), [])
     except (SystemExit, KeyboardInterrupt):
         raise
     except BaseException as error:  # A panic in a Rust extension is no Exception.
@@ -125,13 +135,12 @@ def main() -> None:
         os.set_inheritable(pipe.fileno(), False)
     del sys.argv[1:]
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    here = Path(__file__).parent
-    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here.resolve()]
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != _HERE.resolve()]
     try:
-        wire = _import("onnx_conformance_wire", here / "wire.py")
+        wire = _import("onnx_conformance_wire", _HERE / "wire.py")
     except ImportError as error:
         sys.exit(f"{sys.executable} cannot import numpy: {error}")
-    if path.parent != here:
+    if path.parent != _HERE:
         sys.path.insert(0, str(path.parent))
 
     def read(size: int) -> bytes:

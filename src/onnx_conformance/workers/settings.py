@@ -12,6 +12,7 @@ from onnx_conformance.workers.toml_files import read_toml
 
 FORMAT = 1
 ROLES = ("runtime", "importer", "transformer", "exporter")
+FRAMEWORKS = ("numpy", "torch", "tensorflow", "jax", "sklearn", "xgboost", "lightgbm")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,9 @@ class Settings:
     command: list[str] = field(default_factory=list)
     lacks_types: list[str] = field(default_factory=list)
     narrows_to_float16: bool = False
+    frameworks: list[str] = field(default_factory=list)
+    opsets: dict[str, int] = field(default_factory=dict)
+    opset_is_ceiling: bool = False
     environment: dict[str, Any] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
     variants: dict[str, Any] = field(default_factory=dict)
@@ -73,4 +77,23 @@ def read_settings(path: Path) -> Settings:
     for release, extra in settings.before_release.items():
         if not (re.fullmatch(r"\d+(\.\d+)*", release) and isinstance(extra, list)):
             raise InputError(f"{path}: `before_release` must give a list for each release number.")
+    if settings.role == "exporter":
+        _check_exporter(path, settings)
     return settings
+
+
+def _check_exporter(path: Path, settings: Settings) -> None:
+    choice = f"The suite has programs for {', '.join(FRAMEWORKS)}."
+    if not settings.frameworks:
+        raise InputError(f"{path}: an exporter must list its `frameworks`. {choice}")
+    for name in settings.frameworks:
+        if name not in FRAMEWORKS:
+            raise InputError(
+                f"{path}: there is no framework {name!r}.{suggestion(name, FRAMEWORKS)} {choice}"
+            )
+    if settings.command or settings.worker:
+        raise InputError(f"{path}: an exporter's programs are Python, so it needs an adapter.py.")
+    opsets = settings.opsets
+    is_range = opsets.keys() == {"least", "most"} and all(type(n) is int for n in opsets.values())
+    if opsets and not (is_range and 0 < opsets["least"] <= opsets["most"]):
+        raise InputError(f"{path}: `opsets` must be a range, such as {{ least = 13, most = 18 }}.")

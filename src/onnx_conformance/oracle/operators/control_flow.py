@@ -13,6 +13,9 @@ from onnx_conformance.oracle.operators.slicing import pad
 from onnx_conformance.spec.types import Array, dtype_of
 from onnx_conformance.spec.values import Value
 
+_MOST_TRIPS = 100_000
+"""The oracle also runs what exporters and transformers make, and no time limit can stop it."""
+
 
 @defines("If")
 def if_else(cond: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> tuple[Value, ...]:
@@ -27,6 +30,8 @@ def loop(trips: Int | None, cond: Tensor | None, *initial: Value, body: Subgraph
     carried = list(initial)
     steps: list[list[Array]] = []
     while (trips is None or len(steps) < trips) and (is_for_loop or going.item()):
+        if len(steps) == _MOST_TRIPS:
+            raise ValueError(f"the loop has not ended after {_MOST_TRIPS:,} iterations")
         going, *results = body(np.array(len(steps), np.int64), going, *carried)
         carried = results[: len(initial)]
         steps.append(results[len(initial) :])

@@ -1,0 +1,92 @@
+"""Cases for exporters. Each is a script in a source framework, and has no model until it is run."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from onnx import ModelProto
+
+from onnx_conformance.cases.case import PROFILES, Case, Script
+from onnx_conformance.cases.declarations import DECLARED
+from onnx_conformance.oracle.accuracy import REVISION
+
+SUITE = "exporters"
+_IMPORT = re.compile(r"^(?:import|from) .*\n", re.MULTILINE)
+_DOCSTRING = re.compile(r'^""".*?"""\n', re.MULTILINE | re.DOTALL)
+
+
+def joined(*sources: str) -> str:
+    """Pieces of Python as one script, with their imports, each of which is one line, together at the top."""
+    pieces = [_DOCSTRING.sub("", f"{source}\n") for source in sources]
+    imports = dict.fromkeys(line for piece in pieces for line in _IMPORT.findall(piece))
+    first = sorted(imports, key=lambda line: ("__future__" not in line, line.startswith("from"), line))
+    bodies = filter(None, (_IMPORT.sub("", piece).strip("\n") for piece in pieces))
+    return "".join(first) + "\n" + "\n\n\n".join(bodies) + "\n"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str
+    """The source operation, and any further segments of the id."""
+    requirement: str
+    sources: Mapping[str, str]
+    """The program's own text, for each framework that has it."""
+    type: str = "float32"
+    profile: str = "core"
+    """The smallest that has it."""
+    opset: int = 18
+    insists_on_opset: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ScriptRef:
+    id: str
+    entry: Entry
+    group: Group
+
+    @property
+    def frameworks(self) -> tuple[str, ...]:
+        return tuple(self.entry.sources)
+
+    def build(self) -> Case:
+        entry = self.entry
+        sources = {name: self.group.complete(name, entry.type, text) for name, text in entry.sources.items()}
+        digest = hashlib.sha256(repr((sources, entry.opset, REVISION)).encode()).hexdigest()[:16]
+        script = Script(sources, entry.opset, entry.insists_on_opset)
+        return Case(self.id, entry.requirement, ModelProto(), b"", [], [], None, digest, script=script)
+
+
+class Group:
+    """Programs of one kind. `complete` makes a script of a framework's name, a type and a program's text."""
+
+    source: Path
+
+    def __init__(
+        self, name: str, declare: Callable[[], Iterable[Entry]], complete: Callable[[str, str, str], str]
+    ) -> None:
+        assert name[0].isupper()
+        self.suite, self.operator = SUITE, name
+        self._declare, self.complete = declare, complete
+        DECLARED.append(self)
+
+    @cached_property
+    def _refs(self) -> list[ScriptRef]:
+        return [
+            ScriptRef(f"{self.suite}/{self.operator}/v{entry.opset}/{entry.type}/{entry.name}", entry, self)
+            for entry in self._declare()
+        ]
+
+    @cached_property
+    def capitals(self) -> set[str]:
+        """The capitalised segments of its ids. A source operation keeps its own spelling, such as Dense."""
+        segments = (segment for ref in self._refs for segment in ref.entry.name.split("/"))
+        return {self.operator, *(segment for segment in segments if segment[0].isupper())}
+
+    def refs(self, profile: str) -> Iterator[ScriptRef]:
+        within = PROFILES[: PROFILES.index(profile) + 1]
+        return (ref for ref in self._refs if ref.entry.profile in within)
