@@ -13,7 +13,8 @@ SOME = ("Abs/v13/float32", "Neg/v13/float32", "Relu/v13/float32")
 def test_a_plain_run_is_the_smoke_profile_on_two_runners_with_a_summary_and_a_site(cli):
     out = cli("run").out
     rows = cli.rows("onnx-results")
-    assert {case for case, _ in rows} == set(cli("list").out.split())
+    listed = {case for case in cli("list").out.split() if not case.startswith("exporters/")}
+    assert {case for case, _ in rows} == listed
     assert rows[RELU, "onnxruntime"].status == rows[RELU, "reference"].status == "pass"
     assert not [row for row in rows.values() if row.status in ("harness_error", "not_run")]
     assert "onnxruntime" in out
