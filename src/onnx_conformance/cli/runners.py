@@ -86,7 +86,10 @@ def doctor(
 @runners.command()
 @click.argument("folder", type=options.folder)
 @click.option(
-    "--role", type=click.Choice(["runtime", "importer", "transformer"]), default="runtime", show_default=True
+    "--role",
+    type=click.Choice(["runtime", "importer", "transformer", "exporter"]),
+    default="runtime",
+    show_default=True,
 )
 def new(folder: Path, role: str) -> None:
     """Write a working runner folder to edit."""

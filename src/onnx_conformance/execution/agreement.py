@@ -191,4 +191,8 @@ def _compare(
         f"({int(off.sum())} of {answer.size} elements differ)\n{', '.join(alongside)}"
     )
     place = {"output": position, "element": int(np.ravel_multi_index(at, answer.shape)) if at else 0}
-    return Difference(Status.WRONG if far.any() else Status.IMPRECISE, words, place | {"tolerance": allowed})
+    return Difference(
+        Status.WRONG if far.any() else Status.IMPRECISE,
+        words,
+        place | {"tolerance": allowed, "is_float": is_float(answer.dtype)},
+    )

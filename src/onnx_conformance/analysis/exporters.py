@@ -1,0 +1,94 @@
+"""The tables about exporters: what each supports and emits, their ranking, and how ONNX meets the array API."""
+
+from __future__ import annotations
+
+import json
+
+import pandas as pd
+
+from onnx_conformance.analysis.scores import scored
+
+VERDICTS = ("supported", "partial", "refused", "imprecise", "wrong")
+"""Of a source operation. `partial` has some programs refused, and the last two have any that are so."""
+_OPERATION = ["runner", "group", "operation"]
+_PLUMBING = {"Constant", "Identity"}
+
+
+def programs(table: pd.DataFrame) -> pd.DataFrame:
+    """The exporters' rows, with `group`, `operation`, `stage`, and the `operators`, `domains` and `nodes` emitted."""
+    rows = table[table["suite"] == "exporters"].rename(columns={"operator": "group", "scenario": "operation"})
+    details = [json.loads(text or "{}") for text in rows["details"]]
+    columns = {name: [own.get(name, []) for own in details] for name in ("operators", "domains")}
+    return rows.assign(
+        stage=rows["message"].str.extract(r"^(export|validity|signature|values):", expand=False).fillna(""),
+        nodes=[own.get("nodes", 0) for own in details],
+        **{name: pd.Series(values, rows.index, object) for name, values in columns.items()},
+    )
+
+
+def _verdict(statuses: pd.Series[str]) -> str:
+    found = set(statuses)
+    if bad := [status for status in ("wrong", "imprecise") if status in found]:
+        return bad[0]
+    return "supported" if found == {"pass"} else "partial" if "pass" in found else "refused"
+
+
+def operations(table: pd.DataFrame) -> pd.DataFrame:
+    """By runner, group and source operation: its `verdict`, and how many of its `programs` `passed`."""
+    return (
+        scored(programs(table))
+        .groupby(_OPERATION)["status"]
+        .agg(verdict=_verdict, programs="size", passed=lambda statuses: int((statuses == "pass").sum()))
+    )
+
+
+def emitted(table: pd.DataFrame, what: str = "operators") -> pd.DataFrame:
+    """By runner and ONNX operator, or with `what="domains"` other domain: in how many `programs`, and an `example`."""
+    rows = programs(table).explode(what).dropna(subset=what).rename(columns={what: "name"})
+    return rows.groupby(["runner", "name"])["case"].agg(programs="size", example="first")
+
+
+def ranking(table: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
+    """The exporters, best first, with their source operations counted by verdict.
+
+    An operation earns the share of its programs that pass, and nothing if any is imprecise. If any is wrong it costs
+    a whole point, so that a refusal, which earns nothing, is better. The `score` is the mean, from -1 to 1.
+    Exporters have the same programs only in the portable groups, such as ArrayApi.
+    """
+    rows = operations(table).reset_index()
+    rows = rows[rows["group"] == group] if group else rows
+    points = (rows["passed"] / rows["programs"]).mask(rows["verdict"] == "imprecise", 0)
+    by_runner = points.mask(rows["verdict"] == "wrong", -1).groupby(rows["runner"])
+    tally = pd.crosstab(rows["runner"], rows["verdict"]).reindex(columns=VERDICTS, fill_value=0)
+    return tally.assign(operations=by_runner.size(), score=by_runner.mean()).sort_values(
+        "score", ascending=False
+    )
+
+
+def array_api(table: pd.DataFrame) -> pd.DataFrame:
+    """By function: the `kind` of its best export, that export's `operators`, and the `runner` that made it.
+
+    An export counts if it is right on all the kinds of values, in the type in which the function is first tried.
+    The kinds are `one operator`, `composition`, `constant` (no node computes anything) and `gap`: no exporter is right.
+    """
+    rows = programs(table)
+    rows = rows[(rows["group"] == "ArrayApi") & ~rows["status"].isin(["not_run", "harness_error"])]
+    records = []
+    for function, own in rows.groupby("operation"):
+        types = set(own["type"])
+        lead = next((name for name in ("float32", "int64", "bool") if name in types), min(types))
+        exports = [
+            # Of an exporter's right models, the largest shows what the function takes in general.
+            (*max(zip(its["nodes"], its["operators"], strict=True)), runner)
+            for runner, its in own[(own["type"] == lead) & ~own["case"].str.contains("/scalar:")].groupby(
+                "runner"
+            )
+            if (
+                its["status"].eq("pass") | (its["status"].eq("unspecified") & its["stage"].eq("values"))
+            ).all()
+            and not any(its["domains"])
+        ]
+        nodes, operators, runner = min(exports, default=(-1, [], ""))
+        kind = {-1: "gap", 0: "constant", 1: "one operator"}.get(nodes, "composition")
+        records.append((function, kind, [name for name in operators if name not in _PLUMBING], runner))
+    return pd.DataFrame(records, columns=["function", "kind", "operators", "runner"]).set_index("function")

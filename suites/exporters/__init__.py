@@ -1,0 +1,1 @@
+"""Programs in source frameworks, for exporters to turn into ONNX."""

@@ -1,0 +1,25 @@
+"""PyTorch's own list of operators, OpInfo, with its own samples. The installed torch supplies both."""
+
+from collections.abc import Iterator
+
+from onnx_conformance.cases.scripts import Entry
+
+from .index import index
+from .writing import group, prelude
+
+_REQUIREMENT = "The model gives PyTorch's answers on this sample of OpInfo, and on another draw of it."
+_SMOKE = {"addmm", "cumsum", "gather", "nn.functional.conv2d", "nn.functional.gelu", "softmax", "topk"}
+
+
+@group("OpInfo")
+def opinfo() -> Iterator[Entry]:
+    for name, types in index()["torch"].items():
+        profile = "smoke" if name in _SMOKE else "core"
+        for type_name, found in types.items():
+            for sample in found["samples"]:
+                text = f'program, inputs = from_opinfo("{name}", torch.{type_name}, {sample})\n'
+                text += "is_random = True\n" * (sample in found.get("random", ()))
+                text += "is_exact = True\n" * (name == "nextafter")
+                sources = {"torch": f"{prelude('opinfo')}\n\n{text}"}
+                yield Entry(f"{name}/sample:{sample}", _REQUIREMENT, sources, type_name, profile)
+                profile = "full"
