@@ -26,10 +26,11 @@ def export(program: Any, example: Any, dynamic: list[dict[int, str]], opset: int
         (name, TYPES[array.dtype.name]([None if i in axes else size for i, size in enumerate(array.shape)]))
         for (name, array), axes in zip(columns.items(), dynamic, strict=True)
     ]
-    return convert_sklearn(program, initial_types=types, target_opset=opset).SerializeToString()
+    opsets = {"": opset, "ai.onnx.ml": 3}  # Some converters ask for this, the newest that they know.
+    return convert_sklearn(program, initial_types=types, target_opset=opsets).SerializeToString()
 
 
 def declines(error: Exception) -> bool:
-    refusals = ("not supported", "not implemented", "unsupported", "cannot be converted", "does not support")
+    refusals = ("not supported", "not implemented", "unsupported", "cannot convert", "does not support")
     is_missing = isinstance(error, (MissingShapeCalculator, MissingConverter, NotImplementedError))
     return is_missing or any(words in str(error).lower() for words in refusals)

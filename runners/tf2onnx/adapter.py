@@ -33,3 +33,8 @@ def declines(error: Exception) -> bool:
     """An operator that it does not know raises nothing: it stays in the model, which is then invalid."""
     refusals = ("not supported", "unsupported", "is not allowed in graph")
     return isinstance(error, NotImplementedError) or any(words in str(error).lower() for words in refusals)
+
+
+def excuses(error: Exception) -> bool:
+    """TensorFlow itself cannot make a graph of the program, so tf2onnx never sees it."""
+    return "in user code:" in str(error)

@@ -92,7 +92,7 @@ _BODIES: list[tuple[str, tuple[str, ...], str, str]] = [
     ("isdtype", _NUMBERS, _X, "return x if xp.isdtype(x.dtype, 'real floating') else -x"),
     ("result_type", _NUMBERS, _XY, "return xp.astype(x, xp.result_type(x, y))"),
     ("broadcast_shapes", FLOATS, _X, "return xp.broadcast_to(x, xp.broadcast_shapes((3, 4), (2, 1, 1)))"),
-    ("__matmul__", _NUMBERS, f"{_X}, normal(4)", "return x @ y"),
+    ("__matmul__", _NUMBERS, f"{_X}, normal(4, 2)", "return x @ y"),
     ("__getitem__/key:slices", _ALL, _CUBE, "return x[1, ::2, -3:]"),
     ("__getitem__/key:reversed", _ALL, _CUBE, "return x[..., ::-1]"),
     ("__getitem__/key:new_axis", _ALL, _CUBE, "return x[:, None, -1, ...]"),

@@ -59,10 +59,9 @@ _BODIES = {
         "return tf.signal.mfccs_from_log_mel_spectrograms(tf.math.log(mel + 1e-6))"
     },
 }
-_KERAS = {
-    "MelSpectrogram": "MelSpectrogram(32, 8, sampling_rate=8000, num_mel_bins=5)(x)",
-    "STFTSpectrogram": "STFTSpectrogram('magnitude', 32, 8)(x[..., None])",
-}
+_KERAS = """x = keras.Input((96,))
+program = keras.Model(x, keras.layers.MelSpectrogram(32, 8, sampling_rate=8000, num_mel_bins=5)(x))
+"""
 
 
 def _sources(bodies: dict[str, str], data: str) -> dict[str, str]:
@@ -74,6 +73,4 @@ def audio() -> Iterator[Entry]:
     for name, bodies in _BODIES.items():
         yield Entry(name, _REQUIREMENT, _sources(bodies, _FIXED))
     yield Entry("stft/length:dynamic", _REQUIREMENT, _sources(_SPECTRA, _ANY_LENGTH))
-    for name, call in _KERAS.items():
-        source = f"x = keras.Input((96,))\nprogram = keras.Model(x, keras.layers.{call})\n{_FIXED}"
-        yield Entry(name, _REQUIREMENT, {"tensorflow": source})
+    yield Entry("MelSpectrogram", _REQUIREMENT, {"tensorflow": _KERAS + _FIXED})

@@ -87,16 +87,17 @@ _ARGUMENTS: dict[str, list[str]] = {
     "LassoLars": ["0.1"],
     "LocalOutlierFactor": ["novelty=True"],
     "MLPClassifier": ["(5,), max_iter=30"],
-    "MLPRegressor": ["(5,), max_iter=30", "(5,), activation='tanh', max_iter=30"],
+    "MLPRegressor": ["hidden_layer_sizes=5, max_iter=30", "activation='tanh', max_iter=30"],
     "MinMaxScaler": ["", "clip=True"],
     "MultiOutputRegressor": [_LINEAR],
+    "NearestNeighbors": ["radius=None"],
     "Normalizer": ["", "norm='l1'", "norm='max'"],
     "OneHotEncoder": ["", "drop='first'", "max_categories=3"],
     "Pipeline": [f"[('a', {_SCALER}), ('b', {_LINEAR})]"],
     "PolynomialFeatures": ["", "degree=3, interaction_only=True"],
     "QuantileRegressor": ["alpha=0.01"],
     "QuantileTransformer": ["n_quantiles=10"],
-    "RandomTreesEmbedding": ["n_estimators=2, max_depth=2"],
+    "RandomTreesEmbedding": ["n_estimators=2, max_depth=2, sparse_output=False"],
     "SGDClassifier": ["", "loss='log_loss'", "loss='modified_huber'"],
     "SelectKBest": ["k=2"],
     "SelectPercentile": ["percentile=50"],
@@ -122,7 +123,7 @@ _METHODS = {
         ("IsolationForest", "LocalOutlierFactor", "OneClassSVM", "SGDOneClassSVM"),
         '["predict", "decision_function"]',
     ),
-    "NearestNeighbors": '["kneighbors"]',
+    "NearestNeighbors": '["nearest"]\nprogram.nearest = lambda X: program.kneighbors(X)[::-1]  # Indices first.',
     "TargetEncoder": '["transform"]',
 }
 MISSING = "np.where(flags(n, 4) & flags(n, 4), np.nan, normal(n, 4))"
@@ -156,7 +157,6 @@ _UNTABULAR = {
     "LabelBinarizer": ("int64", "", "indices(3, n)", "indices(3, n)"),
     "FeatureHasher": ("string", "8, input_type='string'", _WORDS.format(", 1"), _WORDS.format(", 1")),
     "KernelCenterer": ("float32", "", "definite(4)", "normal(n, 4)"),
-    "DictVectorizer": ("float32", "", "[{'a': 1.0, 'b': 2.0}, {'c': 3.0}]", "[{'c': 1.5, 'a': -2.0}]"),
 }
 _SUBMODULES = "from sklearn import {}\n"
 
@@ -236,7 +236,7 @@ def sklearn() -> Iterator[Entry]:
                 yield _entry(name + suffix(arguments), source, "string", "full" if position > 1 else "core")
         elif name in _UNTABULAR:
             yield _entry(name, _untabular(name, module, *_UNTABULAR[name][1:]), _UNTABULAR[name][0])
-        else:
+        elif name != "DictVectorizer":  # It takes a map, and a script's inputs are arrays.
             yield from _tabular(name, module, found["kind"])
     for name, parts in _PIPELINES.items():
         profile = "smoke" if name == "strings:one_hot" else "core"

@@ -119,6 +119,7 @@ _MODELS = {
         "program = Program()\n"
     ),
 }
+BICUBIC = "step = 0.005  # TensorFlow takes its weights from a table of 1,024 positions.\n"
 _IMPORT = "from keras import layers\n"
 _REQUIREMENT = "The model gives the layer's answers in inference, at any batch size."
 
@@ -131,6 +132,7 @@ def _entry(name: str, arguments: str, expression: str, profile: str = "core") ->
         declare = "keras.Input(inputs[0][0].shape[1:], dtype=inputs[0][0].dtype.name)"
     data = batches(f"[{arguments}]" if is_several else arguments)
     source = f"{_IMPORT}{data}x = {declare}\nprogram = trained(keras.Model(x, {expression}))\n"
+    source += BICUBIC * ("bicubic" in expression)
     return Entry(name, _REQUIREMENT, {"tensorflow": source}, profile=profile)
 
 

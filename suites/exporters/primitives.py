@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from onnx_conformance.cases.scripts import Entry
 
+from .keras_layers import BICUBIC
 from .modules import batches
 from .writing import function, group, inputs, suffix
 
@@ -83,7 +84,7 @@ def _entries(framework: str, module: str, imports: str, table: list[_Row]) -> It
             program = function(
                 framework, "x, y" if ", y" in call or "(y" in call else "x", f"return {module}.{call}"
             )
-            sources = {framework: imports + program + inputs(*sets)}
+            sources = {framework: imports + program + inputs(*sets) + BICUBIC * ("bicubic" in call)}
             yield Entry(call.partition("(")[0] + suffix(call), _REQUIREMENT, sources, type_name)
 
 

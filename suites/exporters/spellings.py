@@ -45,9 +45,7 @@ _TORCH = {
 }
 
 _IN_TF_MATH = "conj count_nonzero expm1 imag log log1p ceil logical_xor nextafter real reciprocal"
-_IN_TF_NUMPY = (
-    "finfo iinfo hypot log10 log2 logaddexp moveaxis result_type signbit diff take_along_axis tril triu"
-)
+_IN_TF_NUMPY = "finfo iinfo hypot log10 log2 logaddexp moveaxis result_type signbit diff take_along_axis"
 _AS_COMPLEX = "tf.complex(x, tf.zeros_like(x))"
 _TENSORFLOW = {
     **{name: f"tf.math.{name}" for name in _IN_TF_MATH.split()},
@@ -91,9 +89,12 @@ _TENSORFLOW = {
     "matrix_transpose": "tf.linalg.matrix_transpose",
     "nonzero": "lambda x: tf.unstack(tf.where(x), axis=1)",
     "permute_dims": "tf.transpose",
+    "positive": "tf.identity",
     "remainder": "tf.math.floormod",
     "std": "lambda x, correction, **axes: tf.math.reduce_std(x, **axes)",
     "take": "lambda x, indices, axis: tf.gather(x, indices, axis=axis)",
+    "tril": "lambda x: tf.linalg.band_part(x, -1, 0)",
+    "triu": "lambda x: tf.linalg.band_part(x, 0, -1)",
     "trunc": "tf.experimental.numpy.fix",
     "unique_counts": "lambda x: tf.unique_with_counts(tf.sort(x))[::2]",
     "unique_inverse": "",

@@ -35,17 +35,15 @@ def _verdict(statuses: pd.Series[str]) -> str:
 
 def operations(table: pd.DataFrame) -> pd.DataFrame:
     """By runner, group and source operation: its `verdict`, and how many of its `programs` `passed`."""
-    return (
-        scored(programs(table))
-        .groupby(_OPERATION)["status"]
-        .agg(verdict=_verdict, programs="size", passed=lambda statuses: int((statuses == "pass").sum()))
-    )
+    rows = scored(programs(table))
+    groups = rows.assign(passed=rows["status"] == "pass").groupby(_OPERATION)
+    return groups.agg(verdict=("status", _verdict), programs=("status", "size"), passed=("passed", "sum"))
 
 
 def emitted(table: pd.DataFrame, what: str = "operators") -> pd.DataFrame:
     """By runner and ONNX operator, or with `what="domains"` other domain: in how many `programs`, and an `example`."""
     rows = programs(table).explode(what).dropna(subset=what).rename(columns={what: "name"})
-    return rows.groupby(["runner", "name"])["case"].agg(programs="size", example="first")
+    return rows.groupby(["runner", "name"]).agg(programs=("case", "size"), example=("case", "first"))
 
 
 def ranking(table: pd.DataFrame, group: str | None = None) -> pd.DataFrame:

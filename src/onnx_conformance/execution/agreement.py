@@ -10,7 +10,6 @@ import numpy as np
 from onnx import ModelProto
 
 from onnx_conformance.cases.explain import preview, signature
-from onnx_conformance.cases.export import tensors
 from onnx_conformance.oracle import Expected, evaluate
 from onnx_conformance.oracle.trial import NARROWER
 from onnx_conformance.results.rows import Status
@@ -52,6 +51,28 @@ class Difference:
     """The output, the element and its tolerance, for a reproducer."""
 
 
+def results(outputs: list[Any]) -> list[Any]:
+    """The oracle's tensors, bare or with bounds, as a program gives them.
+
+    A sequence is several results, unless it is a classifier's map of scores for each row, which is one table.
+    """
+    flat = []
+    for output in outputs:
+        if isinstance(output, list) and output and isinstance(output[0], dict):
+            flat.append(_table([[row[label] for label in sorted(row)] for row in output]))
+        else:
+            flat += results(output) if isinstance(output, list) else [output] * (output is not None)
+    return flat
+
+
+def _table(rows: list[list[Any]]) -> Array | Expected:
+    if not isinstance(rows[0][0], Expected):
+        return np.array(rows, np.float32)
+    value = np.array([[cell.value for cell in row] for row in rows], np.float32)
+    error = np.array([[0.0 if cell.error is None else cell.error for cell in row] for row in rows])
+    return Expected(value, rows[0][0].rule, value.astype(np.float64), error)
+
+
 def _ulps(dtype: DType) -> int:
     return 8 if dtype.itemsize <= 2 else 32
 
@@ -81,7 +102,7 @@ def difference(run: Run, traits: Traits) -> Difference | None:
         varied = run.vary()
         each = (
             _compare(run, traits, varied, position, answers[position], expected)
-            for position, expected in enumerate(tensors(bounded.outputs))
+            for position, expected in enumerate(results(bounded.outputs))
         )
         found = min(filter(None, each), key=lambda d: d.status is not Status.WRONG, default=None)
     if found and bounded.unspecified:

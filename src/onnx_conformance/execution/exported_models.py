@@ -107,10 +107,11 @@ def changed_outputs(model: ModelProto, answers: list[Any], outputs: list[Array],
     """How the outputs' number or types differ from the program's, or their shapes from what the model declares."""
     if len(answers) != len(outputs):
         return f"the program has {len(answers)} outputs, and the model {len(outputs)}"
+    has_maps = any("map" in describe(value.type) for value in model.graph.output)
     for index, (answer, output) in enumerate(zip(answers, outputs, strict=True)):
-        if isinstance(answer, np.ndarray):
+        if isinstance(answer, np.ndarray) and not has_maps:
             is_kept = answer.dtype == output.dtype
-        else:  # A Python scalar has a kind but no width.
+        else:  # A Python scalar has a kind but no width, and so have the scores in a map.
             is_kept = np.asarray(answer).dtype.kind == output.dtype.kind
         if not is_kept:
             was = signature(np.asarray(answer))

@@ -56,7 +56,8 @@ def compare(actual, expected):
 
 
 answers = [run(arguments) for arguments in inputs]
-%(configure)smodel = onnx.load_from_string(export(program, native(inputs[0]), dynamic_axes(inputs), %(opset)d, **%(options)r))
+%(configure)sexported = export(program, native(inputs[0]), dynamic_axes(inputs), %(opset)d, **%(options)r)
+model = onnx.load_from_string(exported)
 onnx.save(model, "model.onnx")
 
 onnx.checker.check_model(model, full_check=True)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
@@ -18,10 +17,10 @@ from onnx_conformance.cases.case import Case, Script
 from onnx_conformance.cases.explain import signature
 from onnx_conformance.execution import agreement, exported_models
 from onnx_conformance.execution.judge import tidy
+from onnx_conformance.execution.tokenizers import tokenized
 from onnx_conformance.oracle import UnknownOperatorError, best_values
 from onnx_conformance.results.rows import Row, Status
 from onnx_conformance.spec.types import Array
-from onnx_conformance.workers.exporting import leaves
 from onnx_conformance.workers.runners import Runner
 from onnx_conformance.workers.worker import START_SECONDS, Worker
 
@@ -106,14 +105,14 @@ def _judge_run(
     shapes = ", ".join(map(signature, arrays))
     on = "on the traced inputs" if index == 0 else f"on other inputs ({shapes})"
     try:
-        outputs = leaves(best_values(model, feeds))
+        model, feeds = tokenized(model, feeds)
+        outputs = agreement.results(best_values(model, feeds))
     except UnknownOperatorError as error:
         if foreign := exported_models.foreign_operators(model):
             return _Verdict(Status.UNSPECIFIED, f"values: ONNX does not define {', '.join(foreign)}")
         return _Verdict(Status.HARNESS_ERROR, f"values: {error}")
     except Exception as error:
         return _Verdict(Status.WRONG, f"values: the model cannot be evaluated {on}: {error!r}")
-    outputs = [np.asarray(output) for output in outputs]
 
     if change := exported_models.changed_outputs(model, answers, outputs, is_traced=index == 0):
         return _Verdict(Status.WRONG, f"signature: {change}")

@@ -28,6 +28,8 @@ def run(arguments: Any) -> list[Any]:
     if isinstance(table, dict):
         table = pd.DataFrame({name: column.ravel() for name, column in table.items()})
     results = [getattr(program, method)(table.copy()) for method in methods]
+    if "decision_function" in methods and len(getattr(program, "classes_", ())) == 2:
+        results[-1] = np.stack([-results[-1], results[-1]], axis=1)  # ONNX has a score for each class.
     parts = [
         part for result in results for part in (result if isinstance(result, (tuple, list)) else [result])
     ]
