@@ -6,6 +6,14 @@ from typing import Any
 import jax
 from jax2onnx import to_onnx
 
+REFUSALS = (
+    NotImplementedError,
+    jax.errors.ConcretizationTypeError,
+    jax.errors.InconclusiveDimensionOperation,
+    jax.errors.NonConcreteBooleanIndexError,
+    jax.errors.TracerIntegerConversionError,
+)
+
 
 def versions() -> dict[str, str]:
     return {name: version(name) for name in ("jax2onnx", "jax", "onnx")}
@@ -27,5 +35,4 @@ def export(program: Any, example: Any, dynamic: list[dict[int, str]], opset: int
 
 
 def declines(error: Exception) -> bool:
-    untraceable = (jax.errors.ConcretizationTypeError, jax.errors.NonConcreteBooleanIndexError)
-    return isinstance(error, (NotImplementedError, jax.errors.TracerIntegerConversionError, *untraceable))
+    return isinstance(error, REFUSALS)

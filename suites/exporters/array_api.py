@@ -163,8 +163,8 @@ def _casts() -> Iterator[Entry]:
             arguments = "uniform(0, 9, 3, 4)" if "uint8" in (source, target) else "uniform(-9, 9, 3, 4)"
             data = inputs("flags(3, 4)" if source == "bool" else arguments)
             sources = portable("x", f"return xp.astype(x, xp.{target})", data)
-            if "64" in target and "64" not in source:
-                del sources["jax"]  # It has 64-bit types only where a program's inputs do.
+            if ("64" in target) != ("64" in source):
+                del sources["jax"]  # Its 64-bit types are all on or all off.
             profile = "core" if source == "float32" and target in ("int32", "bool") else "full"
             yield Entry(
                 f"astype/to:{target}", "A cast gives the framework's values.", sources, source, profile

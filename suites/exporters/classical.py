@@ -183,15 +183,16 @@ methods = %s
 inputs = [(frame(7),), (frame(24%s),), (frame(1),)]
 """
 _ONE_HOT, _ORDINAL = "preprocessing.OneHotEncoder(handle_unknown='ignore')", "preprocessing.OrdinalEncoder()"
+_RESCALED = "preprocessing.MaxAbsScaler()"
 _UNSEEN = ", ('Lima', 'Kyiv')"
 _FILLED = f"pipeline.make_pipeline(impute.SimpleImputer(missing_values='', strategy='constant'), {_ONE_HOT})"
 _OR_UNKNOWN = "preprocessing.OrdinalEncoder(handle_unknown='use_encoded_value', unknown_value=-1)"
 _PIPELINES = {
     "strings:one_hot": (_ONE_HOT, _ONE_HOT, _LOGISTIC, _PROBABILITIES, ""),
     "strings:one_hot/unseen:true": (_ONE_HOT, _ONE_HOT, _LOGISTIC, _PROBABILITIES, _UNSEEN),
-    "strings:imputed": (_FILLED, _ONE_HOT, "'passthrough'", '["transform"]', ""),
+    "strings:imputed": (_FILLED, _ONE_HOT, _RESCALED, '["transform"]', ""),
     "strings:ordinal": (_ORDINAL, _ORDINAL, "ensemble.RandomForestClassifier(5)", _PROBABILITIES, ""),
-    "strings:ordinal/unseen:true": (_OR_UNKNOWN, _ORDINAL, "'passthrough'", '["transform"]', _UNSEEN),
+    "strings:ordinal/unseen:true": (_OR_UNKNOWN, _ORDINAL, _RESCALED, '["transform"]', _UNSEEN),
     "strings:target": ("preprocessing.TargetEncoder()", _ONE_HOT, _LOGISTIC, _PROBABILITIES, ""),
 }
 
@@ -232,7 +233,9 @@ def sklearn() -> Iterator[Entry]:
         module = found["module"]
         if name in _VECTORIZERS:
             for position, arguments in enumerate(_VECTORIZERS[name]):
-                source = _SENTENCES + _untabular(name, module, arguments, "sentences(n)", "sentences(n)")
+                # Counts come out as floats, which the first program shows and the others ask for.
+                given = f"dtype=np.float32, {arguments}" if position else arguments
+                source = _SENTENCES + _untabular(name, module, given, "sentences(n)", "sentences(n)")
                 yield _entry(name + suffix(arguments), source, "string", "full" if position > 1 else "core")
         elif name in _UNTABULAR:
             yield _entry(name, _untabular(name, module, *_UNTABULAR[name][1:]), _UNTABULAR[name][0])

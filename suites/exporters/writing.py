@@ -24,6 +24,8 @@ def prelude(name: str) -> str:
 
 def _complete(framework: str, type_name: str, text: str) -> str:
     data = prelude("data").replace('"float32"', f'"{"object" if type_name == "string" else type_name}"')
+    if framework == "jax":  # Its 64-bit types are all on or all off.
+        data = data.replace('"int64") ->', '"int32") ->')
     blocks = f"{data}\n\n{prelude(f'in_{_INTERFACE.get(framework, framework)}')}".split("\n\n\n")
     needed = [block for block in blocks if not (found := _OPTIONAL.match(block)) or f"{found[1]}(" in text]
     return joined(*needed, text)

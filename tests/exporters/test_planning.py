@@ -15,7 +15,7 @@ from onnx_conformance.workers.templates import write_runner
 
 ADD = "exporters/ArrayApi/v18/float32/add/values:ordinary"
 SQRT = "exporters/ArrayApi/v18/float32/sqrt/values:ordinary"
-DENSE = "exporters/Keras/v18/float32/Dense"
+DENSE = "exporters/Keras/v18/float32/Dense/basic"
 RELU = "operators/Relu/v14/float32/basic"
 
 

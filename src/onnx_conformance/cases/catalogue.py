@@ -122,7 +122,9 @@ class Selection:
         suspects = sorted(query.segments, key=lambda segment: not segment[0].isupper())
         for segment in suspects:
             if not any(Query(segment).matches([name]) for name in known):
-                hint = suggestion(segment, known) or " `onnx-conformance list` prints the ids."
+                # Of Relu and a framework's ReLU, the operator is meant.
+                names = [*known, *(op.operator for op in families() if not self.folder)]
+                hint = suggestion(segment, names) or " `onnx-conformance list` prints the ids."
                 return f"{message} None has the segment {segment!r}.{hint}"
         for segments in everything:
             if set(query.segments) <= set(segments):

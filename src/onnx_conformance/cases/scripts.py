@@ -32,7 +32,7 @@ def joined(*sources: str) -> str:
 @dataclass(frozen=True, slots=True)
 class Entry:
     name: str
-    """The source operation, and any further segments of the id."""
+    """The source operation, and any options after slashes."""
     requirement: str
     sources: Mapping[str, str]
     """The program's own text, for each framework that has it."""
@@ -76,10 +76,13 @@ class Group:
 
     @cached_property
     def _refs(self) -> list[ScriptRef]:
-        return [
-            ScriptRef(f"{self.suite}/{self.operator}/v{entry.opset}/{entry.type}/{entry.name}", entry, self)
-            for entry in self._declare()
-        ]
+        return [ScriptRef(self._id(entry), entry, self) for entry in self._declare()]
+
+    def _id(self, entry: Entry) -> str:
+        """The options are one segment, or an id would also match those that add an option to it."""
+        operation, *options = entry.name.split("/")
+        last = ",".join(options) or "basic"
+        return f"{self.suite}/{self.operator}/v{entry.opset}/{entry.type}/{operation}/{last}"
 
     @cached_property
     def capitals(self) -> set[str]:

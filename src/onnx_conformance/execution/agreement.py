@@ -74,7 +74,8 @@ def _table(rows: list[list[Any]]) -> Array | Expected:
 
 
 def _ulps(dtype: DType) -> int:
-    return 8 if dtype.itemsize <= 2 else 32
+    """No wider run can show a framework's own error in float64, which reaches a hundred ULP in XLA's atanh."""
+    return {4: 32, 8: 1024}.get(dtype.itemsize, 8)
 
 
 def _leniency(dtype: DType) -> float:
@@ -99,7 +100,7 @@ def difference(run: Run, traits: Traits) -> Difference | None:
     if found is None and traits.is_random:
         return Difference(Status.UNSPECIFIED, "the types and shapes agree, and the program fixes no values")
     if found is None:
-        varied = run.vary()
+        varied = run.vary() | {"is_open": bool(bounded.unspecified)}
         each = (
             _compare(run, traits, varied, position, answers[position], expected)
             for position, expected in enumerate(results(bounded.outputs))
@@ -156,7 +157,7 @@ def _alike(outputs: list[Any] | None, position: int, answer: Array) -> Array | N
     return np.reshape(outputs[position], answer.shape)
 
 
-def _tolerance(answer: Array, expected: Expected, nudged: list[Array], traits: Traits) -> Array:
+def _tolerance(answer: Array, own: Array | float, nudged: list[Array], traits: Traits) -> Array:
     """The base rule, plus the model's own bound as far as the size and conditioning of the answer justify it.
 
     Without that limit, a model that loses every digit, as Exp(x) - 1 does, would excuse itself.
@@ -165,7 +166,6 @@ def _tolerance(answer: Array, expected: Expected, nudged: list[Array], traits: T
         moves = [_finite(other.astype(np.float64) - answer) for other in nudged]
     spread = np.max([np.zeros(answer.shape), *moves], axis=0)
     scale = _ulps(answer.dtype) * epsilon(answer.dtype) * _finite(answer).max(initial=0)
-    own = np.zeros(answer.shape) if expected.error is None else expected.error
     carried = np.minimum(own, scale + _CONDITIONING * spread.max(initial=0))
     noise = 0.0 if traits.is_exact else np.minimum(2 * spread, _SMOOTH * scale)
     return np.asarray(_base(answer, traits) + carried + noise)
@@ -179,7 +179,9 @@ def _compare(
     tolerance: Any = traits.step
     if is_float(answer.dtype):
         nudged = [x for outputs in varied["nudged"] if (x := _alike(outputs, position, answer)) is not None]
-        tolerance = _tolerance(answer, expected, nudged, traits)
+        # The oracle measures no carried error once it has met an open point.
+        own = np.inf if varied["is_open"] else 0.0 if expected.error is None else expected.error
+        tolerance = _tolerance(answer, own, nudged, traits)
     wide = None if traits.is_exact else _alike(varied["wide"], position, answer)
 
     def beyond(limit: Array | float) -> Array:
