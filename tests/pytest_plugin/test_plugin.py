@@ -11,11 +11,11 @@ from pathlib import Path
 import onnxruntime.backend
 
 def prepare(model, device):
-    if model.graph.node[0].op_type in Path("refused").read_text().split():
+    if model.graph.node[0].op_type in (Path(__file__).parents[1] / "refused").read_text().split():
         raise NotImplementedError("not yet")
     return onnxruntime.backend.prepare(model, device)
 """
-SELECTION = ("--onnx-select", "Abs/v13/float32", "--onnx-select", "Neg/v13/float32")
+SELECTION = ("--onnx-select", "operators/Abs/v13/float32", "--onnx-select", "operators/Neg/v13/float32")
 FILE = "onnx-expectations.toml"
 
 
@@ -52,7 +52,7 @@ def test_a_failure_shows_the_case_and_the_usual_options_work(theirs, pytester):
 
 def test_options_in_an_ini_file_add_to_the_projects_own_tests(pytester):
     pytester.makepyfile(test_their_own="def test_own(): pass")
-    pytester.makeini("[pytest]\naddopts = --onnx-runner onnxruntime --onnx-select Abs/v13/float32")
+    pytester.makeini("[pytest]\naddopts = --onnx-runner onnxruntime --onnx-select operators/Abs/v13/float32")
     pytester.runpytest_subprocess().assert_outcomes(passed=2)
 
 
@@ -61,7 +61,7 @@ def test_recorded_failures_are_green_until_something_changes(theirs, pytester):
     file = pytester.path / FILE
     assert tomllib.loads(file.read_text()) == {
         "format": 1,
-        "their.backend": {"Neg/v13/float32": "unsupported"},
+        "their.backend": {"operators/Neg/v13/float32": "unsupported"},
     }
     theirs("-n", "2").assert_outcomes(passed=2, xfailed=1)
 
