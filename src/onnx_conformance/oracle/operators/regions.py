@@ -100,9 +100,8 @@ def _overlaps(low: Array, high: Array, box: int, others: Array) -> Array:
 
 def _select(low: Array, high: Array, scores: Array, limit: int, overlap: float, least: float) -> list[int]:
     unspecified(NAN_IN_MAX, np.isnan(scores))
-    unspecified("whether a score that equals the threshold is kept", scores == least)
     ranking = np.argsort(-scores, kind="stable")
-    left, selected = ranking[scores[ranking] > least], list[int]()
+    left, selected = ranking[scores[ranking] >= least], list[int]()
     while left.size and len(selected) < limit:
         best, left = int(left[0]), left[1:]
         unspecified("which of two equal scores comes first", scores[left[:1]] == scores[best])
