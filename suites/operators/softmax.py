@@ -45,7 +45,7 @@ for name in ("Softmax", "LogSoftmax", "Hardmax"):
     def near_ties(draw: Draw) -> Call:
         """Values that differ in their last bit are not equal."""
         one = draw.array(1)
-        return call(draw.array([[one, np.nextafter(one, one + one), 0]]), axis=1)
+        return call(np.stack([one, np.nextafter(one, one + one), one - one])[None], axis=1)
 
     @op.cases()
     def ties(draw: Draw) -> Call:

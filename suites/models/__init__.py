@@ -1,0 +1,1 @@
+"""Real architectures at reduced width, and pre-processing inside the graph, run end to end."""
