@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from onnx_conformance.analysis.scores import scored, without_types
+from onnx_conformance.analysis.scores import scored
 from onnx_conformance.results.rows import SCORED, Status
 
 AUTOCAST = ":autocast"
@@ -24,14 +24,14 @@ _KEY = ["runner", "operator", "type"]
 
 def type_support(table: pd.DataFrame) -> pd.DataFrame:
     """A `verdict` for each runner, operator and type, and the `cast` that an autocast variant says it made."""
-    rows = scored(table[table["suite"].isin(["operators", "dtypes"])])
+    rows = scored(table[table["suite"].isin(["operators", "dtypes"]) & (table["role"] != "transformer")])
+    names = rows["runner"].unique()
     rows = rows.assign(
         passed=rows["status"] == Status.PASS.value,
         mismatched=rows["status"].isin(_MISMATCHES),
         imprecise=rows["status"] == Status.IMPRECISE.value,
-        variant=[without_types(*pair) for pair in zip(rows["case"], rows["types"], strict=True)],
-        is_cast=rows["runner"].str.endswith(AUTOCAST).astype(bool),
-        runner=rows["runner"].str.removesuffix(AUTOCAST),
+        is_cast=rows["runner"].isin([name for name in names if name.endswith(AUTOCAST)]),
+        runner=rows["runner"].map({name: name.removesuffix(AUTOCAST) for name in names}),
     )
     rows["narrowed"] = rows["mismatched"] & (rows["scenario"] == "narrowing")
     # A cast is not to blame for a mistake that the backend also makes in the types that it has.
@@ -39,7 +39,7 @@ def type_support(table: pd.DataFrame) -> pd.DataFrame:
         [rows[k] for k in ("runner", "operator", "variant")]
     )
     rows["lost"] = rows["narrowed"] | rows["mismatched"] & ~own_mistake.transform("any").astype(bool)
-    rows["cast"] = rows["message"].str.extract(r"(?m)^Casts (.+?)\.?$", expand=False)
+    rows["cast"] = rows["message"][rows["is_cast"]].str.extract(r"(?m)^Casts (.+?)\.?$", expand=False)
 
     plain = rows[~rows["is_cast"]].groupby(_KEY)[["passed", "mismatched", "imprecise", "narrowed"]].sum()
     cast = (

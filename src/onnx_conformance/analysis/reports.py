@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from io import StringIO
 from shutil import get_terminal_size
+from typing import Any
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -87,17 +88,21 @@ def unwitnessed_text(rows: pd.DataFrame) -> str:
     return "\n\n".join([*_describe(examples), count]) + "\n"
 
 
-def csv(results: Results) -> str:
+def as_text_cells(table: pd.DataFrame) -> pd.DataFrame:
     """A cell that a spreadsheet would take for a formula gets an apostrophe in front."""
-    cells = results.table[_COLUMNS].replace(r"^(\s*[=+@-])", r"'\1", regex=True)
-    return cells.to_csv(index=False, lineterminator="\n")
+    return table.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
 
 
-def as_json(results: Results) -> str:
-    runners = {
+def csv(results: Results) -> str:
+    return as_text_cells(results.table[_COLUMNS]).to_csv(index=False, lineterminator="\n")
+
+
+def runner_records(summaries: list[Summary]) -> dict[str, dict[str, Any]]:
+    return {
         s.column.name: {
             "role": s.column.latest.role,
             "versions": s.column.latest.versions,
+            "started": s.column.latest.started,
             "profile": s.column.profile,
             "ranked": s.column.is_ranked,
             "problem": s.column.latest.problem,
@@ -105,25 +110,30 @@ def as_json(results: Results) -> str:
             "cells": {"supported": s.supported, "tested": s.tested},
             "score": s.score,
         }
-        for s in summarize(results)
+        for s in summaries
     }
+
+
+def as_json(results: Results) -> str:
+    runners = runner_records(summarize(results))
     rows = results.table[_COLUMNS].to_dict("records")
     return json.dumps({"format": JSON_FORMAT, "runners": runners, "results": rows}, indent=1) + "\n"
 
 
-def _markdown_table(lines: list[list[str]], rule: str) -> str:
-    def escaped(cell: str) -> str:
-        cell = re.sub(
-            r"[\\`*\[\]|~$!@#]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(cell.split())
-        )
-        return cell.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+def markdown_text(words: str) -> str:
+    words = re.sub(
+        r"[\\`*\[\]|~$!@#]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(words.split())
+    )
+    return words.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
-    header, *body = ("| " + " | ".join(map(escaped, line)) + " |" for line in lines)
+
+def markdown_table(lines: list[list[str]], rule: str) -> str:
+    header, *body = ("| " + " | ".join(map(markdown_text, line)) + " |" for line in lines)
     return "\n".join([header, "|---" + f"|{rule}" * (len(lines[0]) - 1) + "|", *body])
 
 
 def markdown(results: Results) -> str:
-    parts = ["## ONNX conformance", _markdown_table(list(_figures(summarize(results))), "--:")]
+    parts = ["## ONNX conformance", markdown_table(list(_figures(summarize(results))), "--:")]
     worst = _worst(results.table)
     if len(worst):
         columns = ["status", "runner", "case", "message"]
@@ -131,7 +141,7 @@ def markdown(results: Results) -> str:
             f"### Failures, one for each scenario ({min(len(worst), SHOWN_FAILURES)} of {len(worst):,})"
         )
         parts.append(
-            _markdown_table([columns, *worst[columns].head(SHOWN_FAILURES).to_numpy().tolist()], "---")
+            markdown_table([columns, *worst[columns].head(SHOWN_FAILURES).to_numpy().tolist()], "---")
         )
     return "\n\n".join(parts) + "\n"
 

@@ -6,6 +6,7 @@ from functools import cache
 
 import pandas as pd
 
+from onnx_conformance.analysis.causes import witnesses
 from onnx_conformance.analysis.table import Results
 from onnx_conformance.results.rows import SCORED, Status
 from onnx_conformance.spec.schemas import history
@@ -28,35 +29,51 @@ def cell_totals() -> pd.Series[int]:
     )
 
 
-def without_types(case: str, types: str) -> str:
-    """What a case has in common with those that differ from it in their types alone."""
-    names = {binding.partition("=")[2] for binding in types.split()}
-    return "/".join(segment for segment in case.split("/")[4:] if segment.partition(":")[2] not in names)
-
-
-def cells(table: pd.DataFrame) -> pd.DataFrame:
-    """Whether each tested cell is `supported`, `partial` or `flagged`, by runner, operator, version and cell.
+def blamed(table: pd.DataFrame) -> pd.DataFrame:
+    """A line for each scored `row` of the operator suite and each `cell` that it counts in.
 
     A case with several types fails only the cells that are to blame: those that never pass, or else those that
     never pass in this scenario, or else all.
     """
-    rows = scored(table[table["suite"] == "operators"])
+    needed = ["runner", "operator", "version", "variant", "types", "status", "may_refuse"]
+    rows = scored(table.loc[table["suite"] == "operators", needed])
+    split = {types: types.split(" ") for types in rows["types"].unique()}
     rows = rows[["runner", "operator", "version"]].assign(
         passed=rows["status"] == Status.PASS.value,
         flagged=rows["status"].isin([Status.WRONG.value, Status.CRASH.value]),
-        variant=[without_types(*pair) for pair in zip(rows["case"], rows["types"], strict=True)],
-        cell=[types.split(" ") for types in rows["types"]],
+        variant=pd.factorize(rows["variant"])[0],
+        cell=[split[types] for types in rows["types"]],
     )
     rows = rows.explode("cell").reset_index(names="row")
-    alibi = sum(
-        rows.groupby(keys)["passed"].transform("any").astype(int) for keys in (_CELL, [*_CELL, "variant"])
+    rows["key"] = rows.groupby(_CELL).ngroup()
+    rows["alibi"] = sum(
+        rows.groupby(keys)["passed"].transform("any").astype(int) for keys in (["key"], ["key", "variant"])
     )
-    rows = rows.assign(alibi=alibi)
-    counted = rows[rows["passed"] | (rows["alibi"] == rows.groupby("row")["alibi"].transform("min"))]
-    verdicts = counted.groupby(_CELL).agg(
-        supported=("passed", "all"), partial=("passed", "any"), flagged=("flagged", "any")
+    return rows[rows["passed"] | (rows["alibi"] == rows.groupby("row")["alibi"].transform("min"))]
+
+
+def cells(table: pd.DataFrame, lines: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Whether each tested cell is `supported`, `partial` or `flagged`, by runner, operator, version and cell.
+
+    `lines` are the table's `blamed`, for a caller that has them.
+    """
+    verdicts = (
+        (blamed(table) if lines is None else lines)
+        .groupby(_CELL)
+        .agg(supported=("passed", "all"), partial=("passed", "any"), flagged=("flagged", "any"))
     )
     return verdicts.assign(partial=verdicts["partial"] & ~verdicts["supported"])
+
+
+def gains(lines: pd.DataFrame, causes: pd.Series[str]) -> pd.Series[float]:
+    """By runner, operator and cause, the score that one fix would win: that of the cells which fail for it alone."""
+    failing = lines[~lines["passed"]]
+    failing = failing.assign(cause=causes.reindex(failing["row"]).to_numpy()).drop_duplicates(
+        ["key", "cause"]
+    )
+    alone = failing[~failing.duplicated("key", keep=False)]
+    worth = 1 / alone["operator"].map(cell_totals()).astype(float).clip(lower=1) / len(cell_totals())
+    return worth.groupby([alone["runner"], alone["operator"], alone["cause"]]).sum()
 
 
 def operator_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
@@ -90,15 +107,13 @@ def suite_scores(table: pd.DataFrame) -> pd.DataFrame:
 def unwitnessed(table: pd.DataFrame) -> pd.DataFrame:
     """The wrong answers in scenarios that no backend is seen to get right: where we may be the one at fault.
 
-    A scenario here is an operator version's cases that differ only in their types.
+    A scenario here is an operator version's cases that differ only in their types. An exporter is judged by
+    its own framework, so it is left out.
     """
-    is_mismatch = table["status"].isin([Status.WRONG.value, Status.IMPRECISE.value])
-    rows = table[(is_mismatch | (table["status"] == Status.PASS.value)) & (table["runner"] != "oracle")]
-    keys = [
-        f"{suite}/{operator}/v{version}/{without_types(case, types)}" if operator else case
-        for case, types, suite, operator, version in rows[
-            ["case", "types", "suite", "operator", "version"]
-        ].itertuples(index=False)
+    key = ["suite", "operator", "version", "variant"]
+    rows = table[
+        table["status"].isin([Status.WRONG.value, Status.IMPRECISE.value]) & (table["runner"] != "oracle")
     ]
-    rows = rows.assign(group=keys, passed=rows["status"] == Status.PASS.value)
-    return rows[~rows.groupby("group")["passed"].transform("any").astype(bool)].drop(columns="passed")
+    seen = pd.MultiIndex.from_frame(witnesses(table)[key])
+    rows = rows[~pd.MultiIndex.from_frame(rows[key]).isin(seen) & (rows["role"] != "exporter")]
+    return rows.assign(group=rows.groupby(key).ngroup())

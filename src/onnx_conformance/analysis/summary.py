@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from onnx_conformance.analysis import scores
+from onnx_conformance.analysis import exporters, scores
 from onnx_conformance.analysis.table import Column, Results, counts
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.rows import SCORED, Status
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,14 @@ class Summary:
     """The scenarios of each other suite that passed, and that were tested."""
 
     @property
+    def share(self) -> float | None:
+        """The score; or of an exporter's programs, the share that it exports right."""
+        if self.column.latest.role != "exporter":
+            return self.score if self.tested else None
+        scored = sum(self.counts[status] for status in SCORED)
+        return self.counts[Status.PASS] / scored if scored else None
+
+    @property
     def standing(self) -> str:
         """Why the score is not to be compared with others, if it is not."""
         if self.column.latest.problem:
@@ -35,8 +43,11 @@ class Summary:
 def summarize(results: Results, operators: pd.DataFrame | None = None) -> list[Summary]:
     """Ranked runners come first, the best at the top."""
     if operators is None:
-        operators = scores.operator_scores(scores.cells(results.table))
+        operators = scores.operator_scores(scores.cells(results.for_score()))
     totals = scores.runner_scores(results, operators).to_dict("index")
+    if (results.table["suite"] == "exporters").any():
+        for name, score in exporters.ranking(results.table)["score"].items():
+            totals[name]["score"] = score
     tally = counts(results.table, ["runner"]).to_dict("index")
     suites = scores.suite_scores(results.table).reset_index().to_dict("records")
     summaries = [

@@ -1,21 +1,24 @@
-"""The journals of one or more runs as one table, with a row for each case and runner."""
+"""The journals and snapshots of one or more runs as one table, with a row for each case and runner."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from onnx_conformance.results.journal import Header, find_journals, read_journal
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.errors import InputError
+from onnx_conformance.results import journal, sheets, snapshot
+from onnx_conformance.results.journal import Header
+from onnx_conformance.results.rows import Status
+from onnx_conformance.results.sheets import Sheet
 
 _GENERATED = re.compile(r"([^/]+)/([A-Z]\w*)/v(\d+)/([^/]+)/([^/]+)")
-_ROW = ["case", "runner", "status", "message", "requirement", "digest", "types", "may_refuse", "details"]
-_ID = ["suite", "operator", "version", "type", "scenario"]
+_ID = ["suite", "operator", "version", "type", "scenario", "variant"]
 
 
 @dataclass(frozen=True)
@@ -35,20 +38,29 @@ class Column:
         return _release(self.latest)
 
     @property
+    def missing_shards(self) -> list[tuple[Header, int, int]]:
+        """For each shard that no journal is of: the header of a sibling, its number, and of how many."""
+        seen = {(h.profile, tuple(h.queries), h.shard): h for h in self.headers if h.shard}
+        missing = {}
+        for (profile, queries, shard), header in seen.items():
+            count = int(shard.partition("/")[2])
+            for number in range(1, count + 1):
+                if (key := (profile, queries, f"{number}/{count}")) not in seen:
+                    missing[key] = (header, number, count)
+        return list(missing.values())
+
+    @property
     def profile(self) -> str:
-        """The widest profile that was run whole, or else `selection`."""
-        for profile in ("full", "core", "smoke", "folders"):
-            shards = {h.shard for h in self.headers if h.profile == profile and not h.queries}
-            counts = {int(shard.partition("/")[2] or 1) for shard in shards}
-            if "" in shards or any({f"{i + 1}/{n}" for i in range(n)} <= shards for n in counts):
-                return profile
-        return "selection"
+        """The widest profile that was run without a query, or else `selection`."""
+        whole = {header.profile for header in self.headers if not header.queries}
+        return next((name for name in ("full", "core", "smoke", "folders") if name in whole), "selection")
 
     @property
     def is_ranked(self) -> bool:
         return (
             self.latest.ranked
             and self.is_complete
+            and not self.missing_shards
             and self.profile in ("core", "full")
             and not self.latest.problem
         )
@@ -58,63 +70,98 @@ class Column:
 class Results:
     columns: list[Column]
     table: pd.DataFrame
-    """Sorted by case and runner. It has a `Row`'s fields, `runner`, and the parts of the id. `details` is JSON."""
+    """Sorted by case and runner. It has a sheet's fields, `runner`, `role`, the parts of the id, and `variant`:
+    what a case has in common with those that differ from it in their types alone."""
+
+    def of(self, column: Column) -> pd.DataFrame:
+        return self.table[self.table["runner"] == column.name]
+
+    def for_score(self) -> pd.DataFrame:
+        """Runners are ranked on the core profile, so that a longer run does not cost a place."""
+        went_further = self.table["runner"].isin([c.name for c in self.columns if c.profile == "full"])
+        return self.table[~(went_further & self.table["beyond_core"])]
+
+    def sheets(self) -> list[Sheet]:
+        return [
+            Sheet(column.headers, {name: rows[name].tolist() for name in sheets.FIELDS})
+            for column in self.columns
+            for rows in [self.of(column)]
+        ]
 
 
 def _release(header: Header) -> str:
     return next(iter(header.versions.values()), "")
 
 
+def read_sheets(runs: Sequence[Path]) -> Iterator[Sheet]:
+    """The journals and snapshots that are named, and those in the folders that are."""
+    suffixes = (journal.OPEN, journal.COMPLETE, snapshot.SUFFIX)
+    for run in runs:
+        if not run.exists():
+            raise InputError(f"{run} does not exist.")
+        inside = sorted(p for p in run.iterdir() if p.name.endswith(suffixes)) if run.is_dir() else [run]
+        if not inside:
+            raise InputError(f"{run} holds no results: it has no file that ends in {' or '.join(suffixes)}.")
+        for path in inside:
+            yield from snapshot.read_snapshot(path) if path.suffix == ".xz" else [sheets.of_journal(path)]
+
+
 def load(runs: Sequence[Path]) -> Results:
-    """Where two journals have a result for the same case and runner, the later one counts."""
-    journals = sorted(map(read_journal, find_journals(runs)), key=lambda journal: journal[0].started)
-    headers: dict[str, list[Header]] = {}
-    rows: dict[str, dict[str, Row]] = {}
-    for header, journal_rows in journals:
-        releases = {_release(h) for h, _ in journals if h.runner == header.runner and not h.problem}
-        name = f"{header.runner} {_release(header)}".strip() if len(releases) > 1 else header.runner
-        headers.setdefault(name, []).append(header)
-        own = rows.setdefault(name, {})
-        own.update((row.case, row) for row in journal_rows)
-        own.update({case: Row(case, Status.NOT_RUN) for case in header.cases if case not in own})
-
-    rows = {
-        name: {case: row for case, row in own.items() if not row.inapplicable} for name, own in rows.items()
-    }
-    parts = {case: _parts(case) for case in set().union(*rows.values())}
-    records = [
-        (
-            r.case,
-            name,
-            r.status.value,
-            r.message,
-            r.requirement,
-            r.digest,
-            _joined(r.types),
-            r.may_refuse,
-            json.dumps(r.details) if r.details else "",
-            *parts[r.case],
-        )
-        for name, own in rows.items()
-        for r in own.values()
-    ]
-    records.sort(key=lambda record: record[:2])
-    columns = [
-        Column(name, headers[name], all(row.status is not Status.NOT_RUN for row in rows[name].values()))
-        for name in headers
-    ]
-    return Results(columns, pd.DataFrame(records, columns=_ROW + _ID).astype({"may_refuse": bool}))
+    return merge(list(read_sheets(runs)))
 
 
-def _joined(types: dict[str, str]) -> str:
-    return " ".join(f"{parameter}={name}" for parameter, name in types.items())
+def merge(all_sheets: Sequence[Sheet], wanted: Callable[[str], bool] | None = None) -> Results:
+    """Where two sheets have a result for the same case and runner, the later one counts.
+
+    `wanted` keeps only some cases, by their ids.
+    """
+    releases = defaultdict(set)
+    for header in (sheet.headers[-1] for sheet in all_sheets if not sheet.headers[-1].problem):
+        releases[header.runner].add(_release(header))
+    named = defaultdict(list)
+    for sheet in sorted(all_sheets, key=lambda sheet: sheet.headers[-1].started):
+        header = sheet.headers[-1]
+        has_several = len(releases[header.runner]) > 1
+        named[f"{header.runner} {_release(header)}".strip() if has_several else header.runner].append(sheet)
+
+    columns, frames = [], []
+    for name in sorted(named):
+        headers = [header for sheet in named[name] for header in sheet.headers]
+        rows = pd.concat([_frame(sheet, wanted) for sheet in named[name]], ignore_index=True)
+        if len(named[name]) > 1:
+            was_reached = rows["status"] != Status.NOT_RUN.value
+            rows = rows.iloc[was_reached.argsort(kind="stable")].drop_duplicates("case", keep="last")
+        rows = rows[rows["status"] != sheets.INAPPLICABLE]
+        columns.append(Column(name, headers, not (rows["status"] == Status.NOT_RUN.value).any()))
+        rows.insert(1, "runner", pd.Series([name] * len(rows), rows.index, object))
+        frames.append(rows.assign(role=pd.Series([headers[-1].role] * len(rows), rows.index, object)))
+    return Results(columns, _with_parts(pd.concat(frames, ignore_index=True)))
 
 
-def _parts(case: str) -> tuple[str, str, int, str, str]:
+def _frame(sheet: Sheet, wanted: Callable[[str], bool] | None) -> pd.DataFrame:
+    kept = slice(None) if wanted is None else np.fromiter(map(wanted, sheet.fields["case"]), bool)
+    fields = {name: np.asarray(sheet.fields[name], object)[kept] for name in sheets.FIELDS}
+    return pd.DataFrame(fields, dtype=object).astype(dict.fromkeys(sheets.FLAGS, bool))
+
+
+def _with_parts(table: pd.DataFrame) -> pd.DataFrame:
+    codes, cases = pd.factorize(table["case"], sort=True)
+    types = np.full(len(cases), "", object)
+    has_types = (table["types"] != "").to_numpy()
+    types[codes[has_types]] = table["types"].to_numpy()[has_types]
+    parts = pd.DataFrame(list(map(_parts, cases, types)), columns=_ID, dtype=object).astype({"version": int})
+    order = np.argsort(codes, kind="stable")
+    sides = [table.take(order), parts.take(codes[order])]
+    return pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
+
+
+def _parts(case: str, types: str) -> tuple[str, str, int, str, str, str]:
     match = _GENERATED.match(case)
     if match is None or match[1] == "cases":
-        return case.partition("/")[0], "", 0, "", case.rpartition("/")[2]
-    return match[1], match[2], int(match[3]), match[4], match[5]
+        return case.partition("/")[0], "", 0, "", case.rpartition("/")[2], case
+    names = {binding.partition("=")[2] for binding in types.split()}
+    variant = "/".join(part for part in case.split("/")[4:] if part.partition(":")[2] not in names)
+    return match[1], match[2], int(match[3]), match[4], match[5], variant
 
 
 def counts(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:

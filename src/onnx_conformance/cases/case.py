@@ -51,6 +51,10 @@ class Case:
     """A refusal conforms too, so the case stays outside the score."""
     is_rejected: bool = False
     """The checker rejects the model, which is the point of the case."""
+    beyond_core: bool = False
+    """Only the full profile has it, so it is outside the score on which runners are ranked."""
+    is_measured: bool = False
+    """An ordinary use of one operator, whose error in ULPs says something about a backend's kernel."""
     procedure: Callable[[Case, Worker, float], Row] | None = None
     """Runs and judges the case, given a time limit, where that takes more than running the model on its feeds."""
     script: Script | None = None

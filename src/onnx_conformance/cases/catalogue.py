@@ -131,3 +131,12 @@ class Selection:
                 ordered = "/".join(sorted(query.segments, key=segments.index))
                 return f"{message} Segments go in the order of the id. Did you mean {ordered!r}?"
         return f"{message} No id has all of these segments; try {'/'.join(query.segments[:-1])!r}."
+
+
+def one_ref(query: str) -> Ref:
+    """The case that has this id, or the only one that matches it."""
+    refs = Selection.of([query], "full").refs()
+    refs = [ref for ref in refs if ref.id == query] or refs
+    if len(refs) > 1:
+        raise InputError(f"{query!r} matches {len(refs):,} cases. Name one, such as {refs[0].id}")
+    return refs[0]

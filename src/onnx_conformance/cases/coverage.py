@@ -24,6 +24,19 @@ def core_refs() -> list[GeneratedRef]:
     return [ref for op in operator_suite() for ref in op.refs("core")]
 
 
+def declared_gaps() -> list[tuple[str, int, str]]:
+    """The operator, the number of cells and the reason, for what no model can reach. It builds no case."""
+    return [
+        (
+            op.operator,
+            sum(applies(cell) for schema in history()[op.operator] for cell in schema.cells()),
+            reason,
+        )
+        for op in operator_suite()
+        for applies, reason in op.gaps
+    ]
+
+
 @dataclass
 class Coverage:
     """Counted from the built models, not from what their declarations intend."""

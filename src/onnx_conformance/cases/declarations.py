@@ -48,6 +48,7 @@ class Scenario:
     until: int
     types: Collection[str] | None
     vary: str | None
+    is_ordinary: bool
 
     def types_in(self, schema: Schema, vary: str | None) -> list[str]:
         formals = [type_str for _, type_str in (*schema.inputs, *schema.outputs)]
@@ -76,7 +77,10 @@ class GeneratedRef:
 
     def build(self) -> Case:
         case = build_case(self.id, self.scenario.requirement, self.program())
-        return replace(case, types=bindings(self.schema, case.model, self.type))
+        types = bindings(self.schema, case.model, self.type)
+        return replace(
+            case, types=types, beyond_core=self.level == FULL, is_measured=self.scenario.is_ordinary
+        )
 
 
 class Op:
@@ -114,7 +118,8 @@ class Op:
 
         def register(function: _F) -> _F:
             parts = (function, requirement_of(function), points or grid(), since, until, types, vary)
-            self.scenarios.append(Scenario(name or function.__name__, *parts))
+            is_ordinary = self.suite == "operators" and not self.scenarios
+            self.scenarios.append(Scenario(name or function.__name__, *parts, is_ordinary))
             return function
 
         return register

@@ -24,6 +24,10 @@ def folder_name(case_id: str) -> str:
 def export_case(case: Case, root: Path) -> None:
     folder = root / folder_name(case.id)
     folder.mkdir(parents=True)
+    write_folder(case, folder)
+
+
+def write_folder(case: Case, folder: Path) -> None:
     (folder / "model.onnx").write_bytes(case.model_bytes)
     for name, content in case.files.items():
         (folder / name).write_bytes(content)

@@ -37,7 +37,8 @@ class Entrant:
 
     @property
     def label(self) -> str:
-        return " ".join([self.runner.name, *list(self.versions.values())[:1]]).strip()
+        release = next(iter(self.versions.values()), "")
+        return f"{self.runner.name.removesuffix(f'=={release}')} {release}".strip()
 
 
 def enter(runners: Sequence[Runner], timeout: float) -> list[Entrant]:
@@ -99,6 +100,10 @@ def _worker(runner: Runner, launch: Launch | None) -> Worker:
     return worker
 
 
+def worker_of(entrant: Entrant) -> Worker:
+    return _worker(entrant.runner, entrant.launch)
+
+
 def close_workers() -> None:
     while _WORKERS:
         _WORKERS.popitem()[1].close()
@@ -135,7 +140,7 @@ def run_batch(tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float
             rows += [(index, fault) for index in owing]
             continue
         for index in owing:
-            worker = _worker(entrants[index].runner, entrants[index].launch)
+            worker = worker_of(entrants[index])
             try:
                 row = _attempt(worker, case, timeout)
             except StartError as error:

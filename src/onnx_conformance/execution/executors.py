@@ -15,7 +15,7 @@ from typing import Any
 from onnx_conformance.execution.bench import Entrant, Task, close_workers, run_batch
 from onnx_conformance.results.rows import Row
 
-_BATCH_SECONDS = 0.4
+BATCH_SECONDS = 0.4
 """Long enough to hide the cost of a task, and short enough that an interrupt loses little."""
 _LARGEST_BATCH = 500
 
@@ -67,9 +67,14 @@ def _timed(
 
 
 def execute(
-    executor: Executor, jobs: int, tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float
+    executor: Executor,
+    jobs: int,
+    tasks: Sequence[Task],
+    entrants: Sequence[Entrant],
+    timeout: float,
+    seconds: float,
 ) -> Iterator[list[tuple[int, Row]]]:
-    """The rows of each batch, as it finishes. Batches grow and shrink with the backends' speed."""
+    """The rows of each batch, as it finishes. Batches grow and shrink to take about `seconds`."""
     pending: set[Future[tuple[float, list[tuple[int, Row]]]]] = set()
     start, size = 0, 1
     while pending or start < len(tasks):
@@ -79,5 +84,5 @@ def execute(
         done, pending = wait(pending, return_when=FIRST_COMPLETED)
         for future in done:
             seconds_each, rows = future.result()
-            size = max(1, min(2 * size, _LARGEST_BATCH, int(_BATCH_SECONDS / (seconds_each + 1e-6))))
+            size = max(1, min(2 * size, _LARGEST_BATCH, int(seconds / (seconds_each + 1e-6))))
             yield rows

@@ -14,7 +14,7 @@ from onnx_conformance.cases.explain import preview, signature
 from onnx_conformance.oracle import Expected, Leniency
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.results.rows import Row, Status
-from onnx_conformance.spec.types import Array, is_float, is_integer
+from onnx_conformance.spec.types import Array, is_float, is_integer, ulp
 from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.wire import Junk
 from onnx_conformance.workers.worker import Reply
@@ -43,7 +43,27 @@ def judge(case: Case, reply: Reply) -> Row:
         behaviour = message if status is Status.PASS else f"{status}: {message}"
         status, message = Status.UNSPECIFIED, f"Open: {'; '.join(case.unspecified)}.\n{behaviour}"
     requirement = "" if status in (Status.PASS, Status.UNSUPPORTED) else case.requirement
-    return Row(case.id, status, tidy(message), requirement, case.digest, case.types, case.may_refuse)
+    details = _error(case, reply) if case.is_measured and status in (Status.PASS, Status.IMPRECISE) else {}
+    about = (requirement, case.digest, case.types, case.may_refuse)
+    return Row(case.id, status, tidy(message), *about, details=details, beyond_core=case.beyond_core)
+
+
+def _error(case: Case, reply: Reply) -> dict[str, Any]:
+    """The first output's largest error in ULPs, if it is an inexact float."""
+    expected, actual = case.answers[0].plain[0], reply.outputs[0][0]
+    if not isinstance(expected, Expected) or expected.truth is None or not is_float(expected.value.dtype):
+        return {}
+    with np.errstate(all="ignore"):
+        # Where terms cancel, the ULP of a result near zero says nothing, so the typical element's is the least.
+        size = np.abs(expected.truth)
+        size = np.fmax(size, np.median(size) if size.size else 0)
+        errors = np.abs(actual.astype(np.float64) - expected.truth) / ulp(size, expected.value.dtype)
+    errors = errors[np.isfinite(errors) & np.isfinite(0 if expected.error is None else expected.error)]
+    return (
+        {"ulps": float(f"{errors.max():.2g}" if errors.max() > 1 else f"{errors.max():.1f}")}
+        if errors.size
+        else {}
+    )
 
 
 def tidy(message: str) -> str:

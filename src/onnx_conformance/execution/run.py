@@ -20,8 +20,9 @@ from numpy._core._multiarray_umath import __cpu_features__
 from onnx_conformance.cases.case import Ref, concerns, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
+from onnx_conformance.execution import cluster
 from onnx_conformance.execution.bench import Entrant, close_workers, enter
-from onnx_conformance.execution.executors import execute, local_executor
+from onnx_conformance.execution.executors import BATCH_SECONDS, execute, local_executor
 from onnx_conformance.execution.expectations import ExpectationsFile
 from onnx_conformance.results import journal
 from onnx_conformance.results.journal import Header, JournalWriter
@@ -52,6 +53,7 @@ class Plan:
     shard: tuple[int, int] | None
     jobs: int | None
     timeout: float
+    scheduler: str | None = None
 
     @property
     def shard_name(self) -> str:
@@ -79,6 +81,7 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
             ref.build()  # A broken file is reported before anything runs.
     with ExitStack() as stack:
         stack.callback(close_workers)
+        on_cluster = stack.enter_context(cluster.cluster_executor(plan.scheduler)) if plan.scheduler else None
         for runner in plan.runners:
             stack.enter_context(_claim(plan, runner))
         entrants = enter(plan.runners, plan.timeout)
@@ -105,12 +108,13 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
         done = total - sum(map(len, owed))
         on_progress(done, total)
         jobs = min(plan.jobs or _default_jobs([ref for ref, _ in tasks]), max(len(tasks), 1))
-        with local_executor(jobs) as executor:
-            for batch in execute(executor, jobs, tasks, entrants, plan.timeout):
-                for index, writer in enumerate(writers):
-                    writer.append(row for owner, row in batch if owner == index)
-                done += len(batch)
-                on_progress(done, total)
+        executor, jobs = on_cluster or (stack.enter_context(local_executor(jobs)), jobs)
+        seconds = cluster.BATCH_SECONDS if on_cluster else BATCH_SECONDS
+        for batch in execute(executor, jobs, tasks, entrants, plan.timeout, seconds):
+            for index, writer in enumerate(writers):
+                writer.append(row for owner, row in batch if owner == index)
+            done += len(batch)
+            on_progress(done, total)
         for writer in writers:
             writer.complete()
     return entrants

@@ -6,7 +6,7 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
 from io import BufferedIOBase
 from pathlib import Path
@@ -50,27 +50,24 @@ def stem(runner: str, shard: str = "") -> str:
     return f"{name}.shard-{shard.replace('/', '-of-')}" if shard else name
 
 
-def find_journals(runs: Sequence[Path]) -> list[Path]:
-    """The journals that are named, and those in the folders that are."""
-    found = []
-    for run in runs:
-        if not run.exists():
-            raise InputError(f"{run} does not exist.")
-        inside = sorted([*run.glob(f"*{OPEN}"), *run.glob(f"*{COMPLETE}")]) if run.is_dir() else [run]
-        if not inside:
-            raise InputError(f"{run} holds no results: it has no *{OPEN} or *{COMPLETE} file.")
-        found += inside
-    return found
-
-
 def read_journal(path: Path) -> tuple[Header, Iterator[Row]]:
+    header, records = read_records(path)
+    return header, (Row(**{**_known(Row, record), "status": Status(record["status"])}) for record in records)
+
+
+def read_records(path: Path) -> tuple[Header, Iterator[dict[str, Any]]]:
+    """The rows as checked dicts, which cost less than `Row`s."""
     lines = _lines(path)
     first = next(lines, None)
     if first is None or not isinstance(first[1].get("format"), int):
         raise InputError(f"{path} is not a journal: it does not start with a header.")
     if first[1]["format"] > FORMAT:
         raise InputError(f"{path} has format {first[1]['format']}, which needs a newer onnx-conformance.")
-    return _parse(Header, path, *first), (_parse(Row, path, *line) for line in lines)
+    return parse_header(path, first[1]), (_checked(Row, path, *line) for line in lines)
+
+
+def parse_header(path: Path, record: dict[str, Any]) -> Header:
+    return Header(**_known(Header, _checked(Header, path, 1, record)))
 
 
 def _lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -82,7 +79,7 @@ def _lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 if not line.strip():
                     continue
                 try:
-                    record = json.loads(line)
+                    record = json.loads(line.decode())
                 except ValueError:
                     if number > 1 and not line.endswith(b"\n") and path.suffix != ".gz":
                         return  # The writer was killed in the middle of this line.
@@ -100,20 +97,25 @@ _KINDS = {"str": str, "Status": str, "int": int, "bool": bool, "dict": dict, "li
 _FIELDS = {
     kind: {f.name: _KINDS[str(f.type).partition("[")[0]] for f in fields(kind)} for kind in (Header, Row)
 }
+_REQUIRED = {Header: _FIELDS[Header].keys(), Row: {"case", "status"}}
+_STATUSES = {status.value for status in Status}
 
 
-def _parse(kind: type[_T], path: Path, number: int, record: dict[str, Any]) -> _T:
-    # Fields that a later release adds are passed over.
-    known = {name: value for name, value in record.items() if name in _FIELDS[kind]}
-    try:
-        for name, value in known.items():
-            if not isinstance(value, _FIELDS[kind][name]):
-                raise ValueError(f"{name} cannot be {value!r}")
-        if "status" in known:
-            known["status"] = Status(known["status"])
-        return kind(**known)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged (line {number}: {error}).") from error
+def _known(kind: type[_T], record: dict[str, Any]) -> dict[str, Any]:
+    """Fields that a later release adds are passed over."""
+    return {name: value for name, value in record.items() if name in _FIELDS[kind]}
+
+
+def _checked(kind: type[_T], path: Path, number: int, record: dict[str, Any]) -> dict[str, Any]:
+    kinds = _FIELDS[kind]
+    for name, value in record.items():
+        if not isinstance(value, kinds.get(name, object)) or (name == "status" and value not in _STATUSES):
+            raise InputError(f"{path} is damaged (line {number}: {name} cannot be {value!r}).")
+    if not record.keys() >= _REQUIRED[kind]:
+        raise InputError(
+            f"{path} is damaged (line {number}: it has no {min(_REQUIRED[kind] - record.keys())})."
+        )
+    return record
 
 
 class JournalWriter:

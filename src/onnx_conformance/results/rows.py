@@ -51,6 +51,7 @@ class Row:
     """The case turned out not to concern this runner. The journal notes that, and no table has the row."""
     details: dict[str, Any] = field(default_factory=dict)
     """What was measured besides the verdict, as JSON values."""
+    beyond_core: bool = False
 
     def describe(self, runner: str) -> str:
         """The result as a failure report shows it."""

@@ -10,6 +10,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import IO
 
@@ -18,7 +19,7 @@ from platformdirs import user_cache_path
 
 from onnx_conformance.errors import StartError
 from onnx_conformance.workers import installers
-from onnx_conformance.workers.runners import Runner
+from onnx_conformance.workers.runners import LATEST, Runner
 
 _FINISHED = "finished"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -45,6 +46,7 @@ def environment_of(runner: Runner) -> Path | None:
         return None
     # A requirement of someone else's runner may be a path, which is relative to its folder.
     place = "" if runner.is_built_in else str(runner.folder)
+    place += str(date.today()) * runner.name.endswith(f"=={LATEST}")
     python = runner.settings.python or installers.THIS_PYTHON
     key = hashlib.sha256(repr((python, runner.is_locked, runner.requirements, place)).encode()).hexdigest()
     return cache_folder() / f"{runner.folder.name}-{key[:12]}"

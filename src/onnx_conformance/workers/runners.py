@@ -21,6 +21,7 @@ from onnx_conformance.locations import shipped
 from onnx_conformance.workers.settings import Settings, read_settings
 
 DEFAULT_RUNNERS = ("onnxruntime", "reference")
+LATEST = "latest"
 ENTRY_POINTS = "onnx_conformance.runners"
 _HERE = Path(__file__).parent
 
@@ -91,7 +92,7 @@ def resolve(text: str) -> Runner:
     if not Path(text).exists():
         rest, equals, release = text.partition("==")
         base, *modifiers = rest.split(":")
-        if equals:
+        if equals and release != LATEST:
             try:
                 Version(release)
             except InvalidVersion:
@@ -125,8 +126,9 @@ def _load(folder: Path, modifiers: list[str], release: str) -> Runner:
             raise InputError(
                 f"{settings.name} cannot be had at another release: its runner.toml has no `release`."
             )
-        requirements = tuple(line.replace("{version}", release) for line in settings.release)
-        for later, extra in settings.before_release.items():
+        lines = [line.replace("=={version}", "") if release == LATEST else line for line in settings.release]
+        requirements = tuple(line.replace("{version}", release) for line in lines)
+        for later, extra in settings.before_release.items() if release != LATEST else ():
             requirements += tuple(map(str, extra)) if Version(release) < Version(later) else ()
     name = ":".join([settings.name, *modifiers]) + f"=={release}" * bool(release)
     return Runner(name, folder, settings, adapter, options, requirements, settings.locked and not release)

@@ -1,0 +1,165 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: nightly
+
+jobs:
+  # The `results` branch holds last night's snapshot and history. Before the first night, reports/ stands in.
+  baseline:
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/upload-artifact@v4
+        with:
+          name: published
+          path: reports
+      - id: results
+        uses: actions/checkout@v4
+        continue-on-error: true
+        with:
+          ref: results
+          path: results
+          persist-credentials: false
+      - if: steps.results.outcome == 'success'
+        uses: actions/upload-artifact@v4
+        with:
+          name: published
+          path: results
+          overwrite: true
+
+  # These jobs run other people's newest code, so they can write nothing but their journals.
+  run:
+    needs: baseline
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        release: ["", "==latest"]
+        shard: [1/3, 2/3, 3/3]
+        runner:
+          - { name: "onnxruntime", profile: full }
+          - { name: "onnxruntime:unoptimized", profile: full }
+          - { name: "reference", profile: full }
+          - { name: "opencv", profile: full }
+          - { name: "tract", profile: full }
+          - { name: "onnxruntime-node", profile: full }
+          - { name: "onnx2torch", profile: full }
+          - { name: "onnx2pytorch", profile: full }
+          - { name: "inliner", profile: full }
+          - { name: "onnxoptimizer", profile: full }
+          - { name: "onnxscript", profile: full }
+          - { name: "onnxsim", profile: full }
+          - { name: "onnxslim", profile: full }
+          - { name: "version-converter", profile: full }
+          - { name: "version-converter:down", profile: full }
+          - { name: "float16", profile: full }
+          - { name: "openvino", profile: core }
+          - { name: "tvm", profile: core }
+          - { name: "tinygrad", profile: core }
+          - { name: "onnxruntime-web", profile: core }
+          - { name: "onnx-tf", profile: core }
+          - { name: "onnx-tf:autocast", profile: core }
+          - { name: "jaxonnxruntime", profile: core }
+          - { name: "onnx-ad", profile: core }
+          - { name: "onnxruntime-training", profile: core }
+          - { name: "torch", profile: core }
+          - { name: "torch:legacy", profile: core }
+          - { name: "tf2onnx", profile: core }
+          - { name: "skl2onnx", profile: core }
+          - { name: "onnxmltools", profile: core }
+          - { name: "jax2onnx", profile: core }
+          - { name: "ndonnx", profile: core }
+          - { name: "iree", profile: smoke }
+          - { name: "emx-onnx-cgen", profile: smoke }
+          - { name: "onnx2tf", profile: smoke }
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - run: pip install .
+      - uses: actions/download-artifact@v4
+        with:
+          name: published
+          path: published
+      - run: onnx-conformance run --runner "$RUNNER" --profile "$PROFILE" --shard "$SHARD" --baseline published --out night --no-site
+        timeout-minutes: 170
+        env:
+          RUNNER: ${{ matrix.runner.name }}${{ matrix.release }}
+          PROFILE: ${{ matrix.runner.profile }}
+          SHARD: ${{ matrix.shard }}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: journal-${{ strategy.job-index }}
+          path: night
+          retention-days: 7
+
+  publish:
+    needs: run
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+      - run: pip install .
+      - uses: actions/download-artifact@v4
+        with:
+          name: published
+          path: published
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: journal-*
+          path: night
+          merge-multiple: true
+      - run: onnx-conformance publish night --to published --format markdown >> "$GITHUB_STEP_SUMMARY"
+      - run: onnx-conformance site published --out pages
+      # One commit that replaces the last, so that a year of snapshots does not pile up in git.
+      - uses: peaceiris/actions-gh-pages@v4
+        with:
+          github_token: ${{ secrets.GITHUB_TOKEN }}
+          publish_branch: results
+          publish_dir: published
+          force_orphan: true
+          disable_nojekyll: true
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: pages
+
+  deploy:
+    needs: publish
+    if: ${{ !cancelled() && needs.publish.result == 'success' }}
+    runs-on: ubuntu-latest
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deployment.outputs.page_url }}
+    steps:
+      - id: deployment
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,43 @@
+"""What each generated case uses, as text that a snapshot keeps so that `check` need not build the cases."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from onnx import shape_inference
+
+from onnx_conformance.cases.catalogue import find
+from onnx_conformance.spec.uses import encode, uses_in
+
+OF_ONE_NODE = ("operators", "dtypes")
+OF_GRAPHS = ("graphs", "quantization")
+
+
+def traits_of(case_id: str, digest: str) -> str:
+    """Empty for a case that says nothing about a model's nodes, or that is no longer what the digest was of."""
+    suite, operator, *_ = case_id.split("/")
+    if not digest or suite not in (*OF_ONE_NODE, *OF_GRAPHS):
+        return ""
+    try:
+        case = find(case_id).build()
+    except KeyError:
+        return ""
+    if case.digest != digest or case.must_refuse or case.files or case.model.functions:
+        return ""
+    uses = [use for _, use in uses_in(shape_inference.infer_shapes(case.model))]
+    if suite in OF_ONE_NODE:
+        uses = [use._replace(sources=()) for use in uses if use.operator == operator][:1]
+    return encode(uses)
+
+
+def with_traits(
+    cases: Iterable[str], digests: Iterable[str], traits: Iterable[str], known: Mapping[str, str]
+) -> list[str]:
+    """`traits` with its gaps filled. `known` has those of some digests already."""
+    found = dict(known)
+    filled = []
+    for case, digest, given in zip(cases, digests, traits, strict=True):
+        if not given and digest not in found:
+            found[digest] = traits_of(case, digest)
+        filled.append(given or found[digest])
+    return filled

@@ -1,0 +1,90 @@
+"""A Dask cluster as the executor of a run. Each of its workers builds the runners' environments for itself."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from onnx_conformance.errors import InputError
+from onnx_conformance.execution.bench import Entrant, Task, close_workers
+from onnx_conformance.workers.environments import Launch, prepare
+from onnx_conformance.workers.runners import Runner, resolve
+
+BATCH_SECONDS = 3.0
+"""A task costs Dask some 30 ms."""
+_PATIENCE_SECONDS = 15
+_ONE_BATCH_AT_A_TIME = threading.Lock()
+"""The threads of a Dask worker share its backends."""
+
+
+class _OnCluster(Executor):
+    def __init__(self, dask: Executor) -> None:
+        self._dask = dask
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        tasks, entrants, timeout = args
+        # Launches hold this machine's paths and environment variables. Dask would look inside a bare list.
+        return self._dask.submit(_Batch(fn, tasks, [replace(e, launch=None) for e in entrants], timeout))
+
+
+class _Batch:
+    def __init__(
+        self, function: Callable[..., Any], tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float
+    ) -> None:
+        self.function, self.tasks, self.entrants, self.timeout = function, tasks, entrants, timeout
+
+    def __call__(self) -> Any:
+        with _ONE_BATCH_AT_A_TIME:
+            return self.function(self.tasks, [_here(entrant) for entrant in self.entrants], self.timeout)
+
+
+def _here(entrant: Entrant) -> Entrant:
+    if entrant.problem:
+        return entrant
+    runner = entrant.runner
+    if runner.is_built_in and not runner.own_python:
+        runner, launch = _built_in(runner.name)
+        return replace(entrant, runner=runner, launch=launch)
+    return replace(entrant, launch=prepare(runner))
+
+
+@cache
+def _built_in(name: str) -> tuple[Runner, Launch]:
+    """The package may be installed somewhere else on this machine."""
+    runner = resolve(name)
+    return runner, prepare(runner)
+
+
+@contextmanager
+def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
+    """Yields the executor, and how many workers it has."""
+    try:
+        from distributed import Client, rpc
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'onnx-conformance[dask]'") from None
+
+    async def greet() -> None:
+        async with rpc(address, timeout=_PATIENCE_SECONDS) as scheduler:
+            await scheduler.identity()
+
+    try:
+        asyncio.run(greet())  # A Client that cannot connect takes a minute to go, and prints tracebacks.
+        client: Any = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+        client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"There is no Dask scheduler with a worker at {address}: {error}") from error
+    with client:
+        yield _OnCluster(client.get_executor(pure=False)), len(client.nthreads())
+        client.run(_close, on_error="ignore")
+
+
+def _close() -> None:
+    if _ONE_BATCH_AT_A_TIME.acquire(blocking=False):  # Otherwise another run is using them.
+        close_workers()
+        _ONE_BATCH_AT_A_TIME.release()
