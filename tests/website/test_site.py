@@ -1,7 +1,10 @@
 """The site, opened from disk in a real browser."""
 
 import os
+import re
 import shutil
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -34,43 +37,141 @@ def page(browser):
 
 @pytest.fixture(scope="module")
 def real(module_cli):
-    module_cli("run", "Softmax/v11", "Relu/v14", "--out", "out")
-    return (module_cli.cwd / "out/site/index.html").as_uri(), list(module_cli.rows().values())
+    queries = [
+        "operators/Softmax/v11",
+        "operators/Softmax/v13",
+        "Relu/v14",
+        "Binarizer",
+        "MaxPool/v12/float32/automatic",
+    ]
+    module_cli("run", *queries, "--out", "out")
+    return (module_cli.cwd / "out/site").as_uri(), list(module_cli.rows().values())
 
 
 def shown(page):
-    return page.locator(".matrix tbody tr:visible th a").all_inner_texts()
+    return page.locator(".matrix tbody tr:visible th a").all_text_contents()
+
+
+def figure(rows, runner, operator, **wanted):
+    own = [
+        row
+        for row in rows
+        if (row.runner, row.operator) == (runner, operator) and row.status != "unspecified"
+    ]
+    own = [row.status for row in own if all(getattr(row, name) == value for name, value in wanted.items())]
+    return f"{own.count('pass')}/{len(own)}"
+
+
+def matrix_cell(page, operator, runner):
+    column = page.locator(".matrix thead th").all_text_contents().index(runner)
+    return page.locator(f".matrix tr[data-name={operator}] > *").nth(column)
 
 
 def test_the_numbers_are_the_journals(page, real):
-    front, rows = real
-    page.goto(front)
+    site, rows = real
     for runner in ("onnxruntime", "reference"):
-        own = [row for row in rows if row.runner == runner]
-        for cell in page.locator(f"[data-runner={runner}] [data-status]").all():
-            assert int(cell.inner_text()) == sum(
-                row.status == cell.get_attribute("data-status") for row in own
-            )
-        softmax = [row.status for row in own if row.operator == "Softmax" and row.status != "unspecified"]
-        text = page.get_by_label(f"Softmax on {runner}:").last.inner_text()
-        assert text.endswith(f"{softmax.count('pass')}/{len(softmax)}")
-    assert page.get_by_label("Abs on reference: not tested").count() == 1
+        for address, cells in (("index.html", f"[data-runner={runner}]"), (f"runners/{runner}.html", "dl")):
+            page.goto(f"{site}/{address}")
+            found = page.locator(f"{cells} [data-status]").all()
+            assert found
+            for cell in found:
+                wanted = (runner, cell.get_attribute("data-status"))
+                assert int(cell.inner_text()) == sum((row.runner, row.status) == wanted for row in rows)
+        page.goto(f"{site}/matrix.html")
+        assert matrix_cell(page, "Softmax", runner).text_content() == figure(rows, runner, "Softmax")
+        assert matrix_cell(page, "Abs", runner).get_attribute("class") == "untested"
+        page.goto(f"{site}/operators/Softmax.html")
+        assert page.locator(f"[data-runner={runner}] .chip").inner_text() == figure(rows, runner, "Softmax")
 
 
 def test_filters_narrow_the_matrix_and_survive_a_reload(page, real):
-    page.goto(real[0])
-    page.get_by_label("Search").fill("softmax")
+    site, rows = real
+    page.goto(f"{site}/index.html")
+    page.get_by_label("Can I use").fill("softmax")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/matrix.html?q=softmax")
     assert shown(page) == ["LogSoftmax", "Softmax", "SoftmaxCrossEntropyLoss"]
-    page.get_by_label("Show").select_option("tested")
+    page.locator("[name=opset]").select_option("12")
+    page.locator("[name=type]").select_option("float32")
     page.reload()
     assert shown(page) == ["Softmax"]
+    expected = figure(rows, "reference", "Softmax", version=11, type="float32")
+    assert matrix_cell(page, "Softmax", "reference").text_content() == expected
+    page.get_by_role("button", name="Clear").click()
+    page.wait_for_url("**/matrix.html")
+    page.locator("[name=domain]").select_option("ai.onnx.ml")
+    page.locator("[name=suite]").select_option("operators")
+    assert shown(page) == ["Binarizer"]
 
 
-def test_a_backends_words_stay_text_on_the_operators_page(page, write_journal, tmp_path):
-    hostile = "</pre><img src=x onerror='throw 1'>"
-    row = Row("operators/Abs/v13/int8/basic", Status.WRONG, hostile, "The rule.", types={"T": "int8"})
-    page.goto(render_site(load([write_journal([row], hostile)]), tmp_path / "site").as_uri())
-    page.locator("td.flagged a").click()
-    assert page.locator("h1").inner_text() == "Abs"
-    assert page.locator("details pre").inner_text() == f"{row.case}\n{hostile}"
-    assert page.locator("img").count() == 0
+def test_picked_runners_show_what_works_on_all_of_them(page, real):
+    page.goto(f"{real[0]}/matrix.html?q=Softmax,Relu&opset=11&type=float32&show=everywhere")
+    assert shown(page) == []  # onnx.reference gives opset 11 the meaning of opset 13.
+    page.locator(".picker summary").click()
+    page.get_by_role("checkbox", name="onnxruntime").check()
+    page.reload()
+    assert shown(page) == ["Softmax"]
+    assert not matrix_cell(page, "Softmax", "reference").is_visible()
+
+
+def test_a_failure_opens_to_its_rule_model_values_witness_and_command(page, real):
+    page.goto(f"{real[0]}/matrix.html")
+    matrix_cell(page, "Softmax", "reference").click()
+    failure = page.locator(":target details").filter(has_text="operators/axes").first
+    failure.locator("summary").click()
+    for part in ("all that lies from `axis` on", "= Softmax", "expected 0.", "confirmed by onnxruntime"):
+        assert part in failure.inner_text()
+    assert (
+        failure.locator(".command").inner_text().startswith("onnx-conformance repro operators/Softmax/v11/")
+    )
+
+
+def test_notes_errors_and_open_points_come_from_the_results(page, real):
+    page.goto(f"{real[0]}/operators/MaxPool.html")
+    assert "auto_pad:SAME_UPPER with dilation:2" in page.locator("[data-runner=onnxruntime]").inner_text()
+    page.goto(f"{real[0]}/operators/Softmax.html")
+    assert 0 < float(page.locator(".plain td").first.inner_text()) < 32
+    assert "Returns float" in page.locator("#open ~ details").first.text_content()
+
+
+def test_every_link_leads_somewhere(real, module_cli):
+    pages = {path: path.read_text() for path in (module_cli.cwd / "out/site").rglob("*.html")}
+    for path, text in pages.items():
+        for address in set(re.findall(r'(?:href|src)="(?!https:|data:)([^"]*)"', text)):
+            parts = urlsplit(address)
+            target = Path(os.path.normpath(path.parent / parts.path)) if parts.path else path
+            assert target.is_file(), f"{address} in {path.name}"
+            is_empty_cell = path.name == "matrix.html" and "<section" not in pages.get(target, "")
+            assert not parts.fragment or is_empty_cell or f'id="{parts.fragment}"' in pages[target]
+
+
+def test_each_kind_of_page_fits_a_phone(page, real):
+    page.set_viewport_size({"width": 375, "height": 700})
+    for name in (
+        "index",
+        "matrix",
+        "method",
+        "types",
+        "operators/Softmax",
+        "runners/reference",
+        "types/reference",
+    ):
+        page.goto(f"{real[0]}/{name}.html")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375, name
+
+
+def test_a_backends_words_and_name_stay_text_everywhere(page, write_journal, tmp_path):
+    hostile = "=</pre></script><img src=x onerror='throw 1'>"
+    row = Row("operators/Abs/v13/int8/basic", Status.ERROR, hostile, "The rule.", types={"T": "int8"})
+    site = render_site(load([write_journal([row], hostile)]), tmp_path / "site").parent
+    page.goto((site / "matrix.html").as_uri())
+    page.locator("td.missing a").click()
+    assert page.locator("details pre").first.text_content() == f"{row.case}\n{hostile}"
+    page.locator("section h3 a").click()
+    assert hostile in page.locator("h1").inner_text()
+    assert not [
+        path
+        for path in site.rglob("*.*")
+        if b"<img src=x" in path.read_bytes() and path.suffix not in (".json", ".csv")
+    ]
+    assert f"Abs,'{hostile}," in (site / "data/operators.csv").read_text()

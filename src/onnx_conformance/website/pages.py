@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import shutil
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from onnx_conformance.analysis import capabilities, scores
-from onnx_conformance.analysis.summary import summarize
 from onnx_conformance.analysis.table import Results
+from onnx_conformance.cases.coverage import declared_gaps
 from onnx_conformance.locations import shipped
-from onnx_conformance.results.journal import stem
-from onnx_conformance.results.rows import MEANINGS, Status
-from onnx_conformance.website.views import Tally, in_type_order, subjects
+from onnx_conformance.results.history import History
+from onnx_conformance.results.rows import MEANINGS
+from onnx_conformance.website import charts, downloads
+from onnx_conformance.website.grids import Tally
+from onnx_conformance.website.operator_pages import operator_pages
+from onnx_conformance.website.overview import STALE_AFTER, Overview, Page, subject_page
+from onnx_conformance.website.runner_pages import runner_pages
+from onnx_conformance.website.views import views
 
-Page = tuple[str, str, dict[str, Any]]
-"""Its path, its template, and what that is given."""
 
-
-def render_site(results: Results, out: Path) -> Path:
+def render_site(results: Results, out: Path, history: History | None = None) -> Path:
     """Returns the path of the front page."""
+    site = Overview(results, history or History())
     templates = Environment(
         loader=FileSystemLoader(shipped("site")),
         autoescape=True,
@@ -32,64 +34,32 @@ def render_site(results: Results, out: Path) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["thousands"] = "{:,}".format
-    operator_scores = scores.operator_scores(scores.cells(results.table))
-    summaries = summarize(results, operator_scores)
-    everything = subjects(results.table)
-    pages = [*_type_pages(results.table), *_shape_pages(results.table), *_refusal_pages(results.table)]
+    templates.filters.update(thousands="{:,}".format, percent="{:.1%}".format, page=subject_page)
+    all_views = list(views(site))
     templates.globals.update(
-        summaries=summaries,
-        runners=[summary.column.name for summary in summaries],
-        cells=operator_scores.to_dict("index"),
-        latest=max((column.latest for column in results.columns), key=lambda header: header.started),
-        paths={path for path, _, _ in pages},
-        type_pages={given["runner"]: path for path, _, given in pages if "runner" in given},
+        site=site, views=all_views, untested=Tally(), charts=charts, stale_after=STALE_AFTER
     )
-    statuses = [status for status in Status if any(summary.counts[status] for summary in summaries)]
-    pages += [(subject.page, "operator.html", {"subject": subject}) for subject in everything]
-    pages += [
-        ("index.html", "index.html", {"subjects": everything, "statuses": statuses, "meanings": MEANINGS})
-    ]
+    # Half a million cells have a few thousand different tallies between them.
+    cells: Any = templates.get_template("cells.html").module
+    templates.globals.update(cell=cache(cells.cell), figure=cache(cells.figure))
 
     shutil.copytree(
         shipped("site") / "static", out / "static", copy_function=shutil.copyfile, dirs_exist_ok=True
     )
-    for path, template, given in pages:
+    downloads.write_downloads(site, out / "data")
+    view_pages = ((view.page, "view.html", {"view": view}) for view in all_views)
+    for path, template, given in chain(
+        _front_pages(site), view_pages, runner_pages(site), operator_pages(site)
+    ):
         (out / path).parent.mkdir(exist_ok=True)
-        html = templates.get_template(template).render(root="../" * path.count("/"), **given)
-        (out / path).write_text(html, "utf-8", "replace")
+        text = templates.get_template(template).render(root="../" * path.count("/"), path=path, **given)
+        (out / path).write_text(text, "utf-8", "replace")
     return out / "index.html"
 
 
-def _type_pages(table: pd.DataFrame) -> Iterator[Page]:
-    for runner, rows in capabilities.type_support(table).groupby("runner"):
-        tensors = rows[~rows["type"].str.contains("-")]
-        operators: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-        for row in tensors.to_dict("records"):
-            operators[row["operator"]][row["type"]] = row["verdict"], row["cast"]
-        given = {"runner": runner, "operators": operators, "types": in_type_order(tensors["type"])}
-        yield (
-            f"types/{stem(str(runner))}.html",
-            "types.html",
-            given | {"meanings": capabilities.TYPE_VERDICTS},
-        )
-
-
-def _shape_pages(table: pd.DataFrame) -> Iterator[Page]:
-    operators: dict[str, dict[tuple[str, str], Tally]] = defaultdict(lambda: defaultdict(Tally))
-    for row in capabilities.shape_support(table).to_dict("records"):
-        operators[row["operator"]][row["runner"], row["scenario"]][row["status"]] += 1
-    if operators:
-        yield (
-            "shapes.html",
-            "shapes.html",
-            {"operators": operators, "scenarios": capabilities.SHAPE_SCENARIOS},
-        )
-
-
-def _refusal_pages(table: pd.DataFrame) -> Iterator[Page]:
-    operators: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
-    for row in capabilities.refusable(table).to_dict("records"):
-        operators[row["operator"], row["version"]][row["runner"]] = row["behaviour"]
-    if operators:
-        yield "refusals.html", "refusals.html", {"operators": dict(sorted(operators.items()))}
+def _front_pages(site: Overview) -> Iterator[Page]:
+    yield "index.html", "index.html", {}
+    yield "matrix.html", "matrix.html", {"filters": downloads.filters(site)}
+    yield "method.html", "method.html", {"meanings": MEANINGS, "gaps": declared_gaps()}
+    for entry in site.entries.values():
+        yield f"badges/{entry.slug}.svg", "badge.svg", {"entry": entry}

@@ -1,0 +1,136 @@
+"""Groups of like failures, each with the one example that a page opens to."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+
+import pandas as pd
+from onnx import printer
+
+from onnx_conformance.analysis import causes
+from onnx_conformance.cases.catalogue import find
+from onnx_conformance.results.rows import Status
+from onnx_conformance.website.grids import in_type_order
+
+GRAVEST_FIRST = ["wrong", "crash", "timeout", "imprecise", "error", "unsupported", "harness_error"]
+_MODEL_LENGTH = 1200
+_NAMED_WITNESSES = 3
+
+
+@dataclass(frozen=True)
+class Finding:
+    runner: str
+    operator: str
+    status: str
+    cause: str
+    count: int
+    versions: list[int]
+    types: list[str]
+    case: str
+    digest: str
+    message: str
+    requirement: str
+    witnesses: list[str] | None
+    """The backends that pass the example, or None for an exporter, whose own framework gives the answer."""
+    may_refuse: bool
+
+    @property
+    def witness_words(self) -> str:
+        named, more = (self.witnesses or [])[:_NAMED_WITNESSES], len(self.witnesses or []) - _NAMED_WITNESSES
+        return ", ".join(named) + f" and {more} more" * (more > 0)
+
+    @property
+    def model(self) -> str:
+        return (
+            "" if self.status in (Status.UNSUPPORTED, Status.HARNESS_ERROR) else _text(self.case, self.digest)
+        )
+
+    def command(self, runner: str) -> str:
+        return shlex.join(["onnx-conformance", "repro", self.case, "--runner", runner, "--out", "bug"])
+
+
+@cache
+def _text(case_id: str, digest: str) -> str:
+    """The model, if this release still builds the case that was run."""
+    try:
+        case = find(case_id).build()
+    except KeyError:
+        return ""
+    if case.digest != digest or not case.model.graph.node:
+        return ""
+    text = re.sub(r"\{([^{}]{40})[^{}\n]{20,}\}", r"{\1…}", printer.to_text(case.model))
+    text = re.sub(r"(?s)^<(.*?)>\n", lambda head: f"<{' '.join(head[1].split())}>\n", text.strip())
+    text = re.sub(r"(?m)^( +)\[\w+\] ", r"\1", text)
+    return text if len(text) <= _MODEL_LENGTH else f"{text[:_MODEL_LENGTH]} …"
+
+
+def findings(table: pd.DataFrame, explained: pd.DataFrame) -> dict[str, list[Finding]]:
+    """By operator, the gravest and largest first. `explained` is the table's `with_causes`."""
+    rows = explained[explained["status"] != Status.UNSPECIFIED.value]
+    group = rows.groupby(causes.GROUP, sort=False).ngroup()
+    sizes = group.value_counts()
+    spans: dict[str, dict[int, list[str]]] = {"version": defaultdict(list), "type": defaultdict(list)}
+    for name, values in spans.items():
+        for number, value in (
+            rows[[name]].assign(group=group).drop_duplicates()[["group", name]].to_numpy().tolist()
+        ):
+            values[number] += [value] if value else []
+    examples = rows.assign(group=group, size=group.map(sizes)).query("rank == 0")
+    passes = causes.witnesses(table)
+    confirmed = defaultdict(list)
+    for case, digest, runner in passes.loc[
+        passes["case"].isin(examples["case"]), ["case", "digest", "runner"]
+    ].to_numpy():
+        confirmed[case, digest].append(runner)
+
+    found = defaultdict(list)
+    for row in examples.to_dict("records"):
+        found[row["operator"]].append(
+            Finding(
+                count=row["size"],
+                versions=sorted(map(int, spans["version"][row["group"]])),
+                types=in_type_order(spans["type"][row["group"]]),
+                witnesses=None if row["role"] == "exporter" else confirmed[row["case"], row["digest"]],
+                **{
+                    key: row[key]
+                    for key in (*causes.GROUP, "case", "digest", "message", "requirement", "may_refuse")
+                },
+            )
+        )
+    for own in found.values():
+        own.sort(key=lambda finding: (GRAVEST_FIRST.index(finding.status), -finding.count, finding.case))
+    return found
+
+
+@dataclass(frozen=True)
+class OpenPoint:
+    """A place where the text is silent, and what the runners do on one case of it."""
+
+    reason: str
+    case: str
+    behaviours: dict[str, list[str]]
+    """The runners that show each."""
+
+
+def open_points(explained: pd.DataFrame) -> dict[str, list[OpenPoint]]:
+    """By operator. Each is shown on the case for which most runners' answers are known."""
+    rows = explained[explained["status"] == Status.UNSPECIFIED.value]
+    seen: dict[tuple[str, str], dict[str, dict[str, list[str]]]] = defaultdict(lambda: defaultdict(dict))
+    for operator, case, runner, message in rows[["operator", "case", "runner", "message"]].to_numpy():
+        reason, _, behaviour = message.partition("\n")
+        if behaviour:
+            behaviour = "Refuses" if behaviour.startswith(Status.UNSUPPORTED) else behaviour[:200]
+            seen[operator, reason.removeprefix("Open: ")][case].setdefault(behaviour, []).append(runner)
+
+    def answers(behaviours: dict[str, list[str]]) -> int:
+        return sum(len(runners) for words, runners in behaviours.items() if words.startswith("Returns"))
+
+    points = defaultdict(list)
+    for (operator, reason), cases in sorted(seen.items()):
+        case = max(cases, key=lambda case: answers(cases[case]))
+        points[operator].append(OpenPoint(reason, case, cases[case]))
+    return points

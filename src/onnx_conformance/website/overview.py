@@ -1,0 +1,120 @@
+"""What several pages need of the results, worked out once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from onnx_conformance.analysis import capabilities, causes, scores
+from onnx_conformance.analysis.summary import Summary, summarize
+from onnx_conformance.analysis.table import Results
+from onnx_conformance.results.history import History
+from onnx_conformance.results.journal import stem
+from onnx_conformance.spec.schemas import history as schemas
+from onnx_conformance.website.findings import Finding, OpenPoint, findings, open_points
+from onnx_conformance.website.grids import Tallies, tallies
+from onnx_conformance.workers.runners import built_in
+from onnx_conformance.workers.settings import ROLES, read_settings
+
+Page = tuple[str, str, dict[str, Any]]
+"""Its path, its template, and what that is given."""
+
+STALE_AFTER = timedelta(days=7)
+FOLDERS = "Test-folders"
+
+
+def subject_page(name: str) -> str:
+    return f"operators/{name or FOLDERS}.html"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A runner as the site lists it."""
+
+    summary: Summary
+    slug: str
+    description: str
+    url: str
+    is_stale: bool
+
+    @property
+    def name(self) -> str:
+        return self.summary.column.name
+
+    @property
+    def role(self) -> str:
+        return self.summary.column.latest.role
+
+    @property
+    def page(self) -> str:
+        return f"runners/{self.slug}.html"
+
+
+class Overview:
+    def __init__(self, results: Results, history: History) -> None:
+        self.results, self.table, self.history = results, results.table, history
+        self.latest = max((column.latest for column in results.columns), key=lambda header: header.started)
+        self.blamed = scores.blamed(results.for_score())
+        self.operator_scores = scores.operator_scores(scores.cells(self.table, self.blamed))
+        summaries = summarize(results, self.operator_scores)
+        summaries.sort(key=lambda summary: _place(summary.column.latest.role))
+        self.entries: dict[str, Entry] = {}
+        for summary in summaries:
+            self.entries[summary.column.name] = self._entry(summary)
+        self.runners = list(self.entries)
+        self.profiles = {column.profile for column in results.columns}
+
+    def _entry(self, summary: Summary) -> Entry:
+        header, slug = summary.column.latest, stem(summary.column.name).lstrip(".")[:80] or "runner"
+        while slug.lower() in (entry.slug.lower() for entry in self.entries.values()):
+            slug += "_"
+        folder = built_in().get(header.runner.partition("==")[0].partition(":")[0])
+        settings = folder and read_settings(folder / "runner.toml")
+        age = datetime.fromisoformat(self.latest.started) - datetime.fromisoformat(header.started)
+        about = (settings.description, settings.url) if settings else ("", "")
+        return Entry(summary, slug, *about, age > STALE_AFTER)
+
+    @cached_property
+    def counted(self) -> pd.DataFrame:
+        """Without the cases where a refusal conforms, which have a view of their own."""
+        return self.table[~self.table["may_refuse"]]
+
+    @cached_property
+    def explained(self) -> pd.DataFrame:
+        return causes.with_causes(self.table)
+
+    @cached_property
+    def findings(self) -> dict[str, list[Finding]]:
+        return findings(self.table, self.explained)
+
+    @cached_property
+    def open_points(self) -> dict[str, list[OpenPoint]]:
+        return open_points(self.explained)
+
+    @cached_property
+    def type_support(self) -> dict[str, pd.DataFrame]:
+        found = dict(list(capabilities.type_support(self.table).groupby("runner")))
+        return {runner: found[runner] for runner in self.runners if runner in found}
+
+    @cached_property
+    def by_subject(self) -> Tallies:
+        return tallies(self.counted, ["operator"])
+
+    @cached_property
+    def by_scenario(self) -> Tallies:
+        return tallies(self.counted[self.counted["suite"] != "operators"], ["operator", "suite", "scenario"])
+
+    @cached_property
+    def subjects(self) -> dict[str, str]:
+        """The domain of every operator of the specification, and then any other subject that has results."""
+        domains = {name: versions[0].domain or "ai.onnx" for name, versions in schemas().items()}
+        domains = dict.fromkeys(self.table["operator"].unique(), "") | domains
+        return dict(sorted(domains.items(), key=lambda item: (not item[1], item[1], item[0].lower())))
+
+
+def _place(role: str) -> int:
+    return ROLES.index(role) if role in ROLES else len(ROLES)

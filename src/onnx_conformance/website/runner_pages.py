@@ -1,0 +1,94 @@
+"""A page for each runner: its failures by cause, the fixes that would gain most, its trend and its changes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from onnx_conformance.analysis import capabilities, changes, scores
+from onnx_conformance.analysis.causes import ABOUT_VALUES
+from onnx_conformance.website.charts import chart
+from onnx_conformance.website.findings import GRAVEST_FIRST, Finding
+from onnx_conformance.website.grids import in_type_order
+from onnx_conformance.website.overview import Overview, Page
+
+_SHOWN_FIXES = 10
+_SHOWN_CAUSES = 25
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The findings of several operators that have one cause."""
+
+    findings: Sequence[Finding]
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def count(self) -> int:
+        return sum(finding.count for finding in self.findings)
+
+    @property
+    def operators(self) -> list[str]:
+        return sorted({finding.operator for finding in self.findings})
+
+
+@dataclass
+class Fix:
+    status: str
+    cause: str
+    operators: list[str] = field(default_factory=list)
+    gain: float = 0
+
+
+def _fixes(site: Overview) -> dict[str, list[Fix]]:
+    found: dict[str, dict[tuple[str, str], Fix]] = defaultdict(dict)
+    gains = scores.gains(site.blamed, site.explained["status"] + " " + site.explained["cause"])
+    for (runner, operator, words), gain in zip(gains.index.tolist(), gains, strict=True):
+        status, cause = words.split(" ", 1)
+        fix = found[runner].setdefault((words, operator * (status in ABOUT_VALUES)), Fix(status, cause))
+        fix.operators.append(operator)
+        fix.gain += gain
+    return {
+        runner: sorted(own.values(), key=lambda fix: -fix.gain)[:_SHOWN_FIXES]
+        for runner, own in found.items()
+    }
+
+
+def runner_pages(site: Overview) -> Iterator[Page]:
+    grouped: dict[str, dict[tuple[str, str], list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    for finding in (finding for own in site.findings.values() for finding in own if not finding.may_refuse):
+        # A wrong answer has no message to go by, so its operator stands for its cause.
+        cause = finding.operator if finding.status in ABOUT_VALUES else finding.cause
+        grouped[finding.runner][finding.status, cause].append(finding)
+    fixes, types = _fixes(site), site.type_support
+
+    for name, entry in site.entries.items():
+        causes = sorted(map(Cause, grouped[name].values()), key=lambda cause: -cause.count)
+        points = site.history.points.get(name, [])
+        given = {
+            "entry": entry,
+            "causes": {status: [c for c in causes if c.first.status == status] for status in GRAVEST_FIRST},
+            "most": _SHOWN_CAUSES,
+            "fixes": fixes.get(name, []),
+            "points": points,
+            "trend": chart({"share, in percent": [100 * point.score for point in points]})
+            if len(points) > 1
+            else None,
+            "changes": site.history.changes.get(name, {}),
+            "kinds": changes.KINDS,
+            "has_types": name in types,
+        }
+        yield entry.page, "runner.html", given
+        if name in types:
+            tensors = types[name][~types[name]["type"].str.contains("-")]
+            operators: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
+            for operator, type_name, verdict, cast in tensors[
+                ["operator", "type", "verdict", "cast"]
+            ].to_numpy():
+                operators[operator][type_name] = verdict, cast
+            given = {"entry": entry, "operators": operators, "types": in_type_order(tensors["type"])}
+            yield f"types/{entry.slug}.html", "types.html", given | {"meanings": capabilities.TYPE_VERDICTS}
