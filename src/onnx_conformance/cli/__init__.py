@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from onnx_conformance.cli import cases, results, run, runners
-from onnx_conformance.errors import InputError
+from onnx_conformance.cli import cases, models, results, run, runners
+from onnx_conformance.errors import InputError, StartError
 
 
 class _BadInputError(click.ClickException):
@@ -20,6 +20,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             raise _BadInputError(str(error)) from error
+        except StartError as error:
+            raise click.ClickException(str(error)) from error
         except OSError as error:
             if error.filename is None:
                 raise
@@ -44,6 +46,11 @@ for command in (
     cases.coverage,
     results.report,
     results.site,
+    results.diff,
+    results.publish,
+    models.check,
+    models.diagnose,
+    models.repro,
     runners.runners,
 ):
     main.add_command(command)

@@ -27,13 +27,9 @@ def list_(queries: tuple[str, ...], profile: str | None) -> None:
 def explain(case: str) -> None:
     """Show a case's requirement, model, inputs and expected outputs."""
     from onnx_conformance.cases import explain as explaining
-    from onnx_conformance.cases.catalogue import Selection
+    from onnx_conformance.cases.catalogue import one_ref
 
-    refs = Selection.of([case], "full").refs()
-    refs = [ref for ref in refs if ref.id == case] or refs
-    if len(refs) > 1:
-        raise InputError(f"{case!r} matches {len(refs):,} cases. Name one, such as {refs[0].id}")
-    click.echo(explaining.explain(refs[0].build()))
+    click.echo(explaining.explain(one_ref(case).build()))
 
 
 @click.command()

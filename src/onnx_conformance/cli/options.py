@@ -1,11 +1,16 @@
 """The arguments and the progress bar that several commands share."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from onnx_conformance.workers.runners import Runner
 
 TIMEOUT = 60.0
 
@@ -20,6 +25,30 @@ python = click.option(
     "--python", metavar="PATH", help="Run on this interpreter, such as one that has a development build."
 )
 folder = click.Path(file_okay=False, path_type=Path)
+
+
+def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
+    if not 0 < seconds < math.inf:
+        raise click.BadParameter(f"{seconds} is not a positive number of seconds.")
+    return seconds
+
+
+timeout = click.option(
+    "--timeout",
+    default=TIMEOUT,
+    callback=_seconds,
+    metavar="SECONDS",
+    show_default=True,
+    help="For each case.",
+)
+
+
+def one_runner(name: str | None, backend: str | None, python: str | None) -> "Runner":
+    from onnx_conformance.workers.runners import resolve_all
+
+    if bool(name) == bool(backend):
+        raise click.UsageError("Give either --runner or --backend.")
+    return resolve_all([name] if name else [], [backend] if backend else [], python)[0]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The commands that read the journals of earlier runs."""
+"""The commands that read the results of earlier runs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from onnx_conformance.cli import options
+
+prose = click.option("--format", "form", type=click.Choice(["text", "markdown"]), default="text")
 
 
 @click.command()
@@ -17,7 +19,7 @@ from onnx_conformance.cli import options
     "--unwitnessed", is_flag=True, help="Only the scenarios that some runner gets wrong and none gets right."
 )
 def report(runs: tuple[Path, ...], form: str, unwitnessed: bool) -> None:
-    """Print the results in run folders or journals."""
+    """Print the results in run folders, journals or snapshots."""
     from onnx_conformance.analysis import reports, scores, table
 
     results = table.load(runs)
@@ -34,7 +36,42 @@ def report(runs: tuple[Path, ...], form: str, unwitnessed: bool) -> None:
 @click.option("--out", type=options.folder, required=True, metavar="DIR", help="Where the pages go.")
 def site(runs: tuple[Path, ...], out: Path) -> None:
     """Render results as a static website."""
-    from onnx_conformance.analysis import table
+    from onnx_conformance.execution.publishing import load_whole
+    from onnx_conformance.results.history import History, read_history
     from onnx_conformance.website import render_site
 
-    click.echo(f"Matrix: {render_site(table.load(runs), out).resolve().as_uri()}")
+    history = next((found for found in map(read_history, runs) if found.points), History())
+    click.echo(f"Site: {render_site(load_whole(runs), out, history).resolve().as_uri()}")
+
+
+@click.command()
+@click.argument("old", type=click.Path(path_type=Path))
+@click.argument("new", type=click.Path(path_type=Path))
+@prose
+def diff(old: Path, new: Path, form: str) -> None:
+    """Show what changed from one run to another, and exit with status 1 if anything regressed."""
+    from onnx_conformance.analysis import changes, diffs, table
+
+    comparisons = changes.compare(table.load([old]), table.load([new]))
+    click.echo(diffs.FORMATS[form](comparisons), nl=False)
+    raise SystemExit(int(any(len(comparison.of("regressions")) for comparison in comparisons)))
+
+
+@click.command()
+@options.runs
+@click.option(
+    "--to", "folder", type=options.folder, required=True, metavar="DIR", help="The published results."
+)
+@prose
+def publish(runs: tuple[Path, ...], folder: Path, form: str) -> None:
+    """Merge runs into a folder's snapshot and history, and show what changed.
+
+    A runner that is not in the runs, or that did not start, keeps its earlier results.
+    """
+    from onnx_conformance.analysis import diffs, reports
+    from onnx_conformance.execution import publishing
+
+    comparisons, problems = publishing.publish(runs, folder)
+    click.echo(diffs.FORMATS[form](comparisons), nl=False)
+    for problem in problems:
+        click.echo(f"\n{reports.markdown_text(problem) if form == 'markdown' else problem}")

@@ -1,6 +1,5 @@
 """The `run` command."""
 
-import math
 import re
 from pathlib import Path
 
@@ -19,12 +18,6 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise click.BadParameter(f"{text!r} is not I/N, with I from 1 to N.")
     return int(match[1]), int(match[2])
-
-
-def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
-    if not 0 < seconds < math.inf:
-        raise click.BadParameter(f"{seconds} is not a positive number of seconds.")
-    return seconds
 
 
 @click.command()
@@ -53,14 +46,7 @@ def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
 @click.option(
     "--jobs", type=click.IntRange(1, 256), metavar="N", help="Cases at a time. The default suits the machine."
 )
-@click.option(
-    "--timeout",
-    default=options.TIMEOUT,
-    callback=_seconds,
-    metavar="SECONDS",
-    show_default=True,
-    help="For each case.",
-)
+@options.timeout
 @click.option("--resume", is_flag=True, help="Finish an interrupted run.")
 @click.option("--overwrite", is_flag=True, help="Replace these runners' earlier results in DIR.")
 @click.option("--shard", callback=_shard, metavar="I/N", help="Run only the Ith of N equal parts.")
@@ -69,6 +55,13 @@ def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     metavar="FILE",
     help="Exit with status 1 unless the failures are exactly those that FILE lists.",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+@click.option(
+    "--baseline",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="RUN",
+    help="Run again in a fresh worker what has regressed since RUN, and mark what is flaky.",
 )
 @click.option("--no-site", is_flag=True, help="Do not render the website.")
 def run(
@@ -85,6 +78,8 @@ def run(
     overwrite: bool,
     shard: tuple[int, int] | None,
     expectations: Path | None,
+    scheduler: str | None,
+    baseline: Path | None,
     no_site: bool,
 ) -> None:
     """Run the selected cases on backends, and render the matrix.
@@ -102,13 +97,20 @@ def run(
     by_default = Earlier.REFUSE if out else Earlier.SET_ASIDE
     earlier = Earlier.RESUME if resume else Earlier.REPLACE if overwrite else by_default
     selection = Selection.of(queries, profile, cases)
-    plan = Plan(
-        selection, resolve_all(runners, backends, python), out or DEFAULT_OUT, earlier, shard, jobs, timeout
-    )
+    chosen = resolve_all(runners, backends, python)
+    plan = Plan(selection, chosen, out or DEFAULT_OUT, earlier, shard, jobs, timeout, scheduler)
+    if baseline:
+        from onnx_conformance.analysis.table import load
+
+        before = load([baseline])
     known = ExpectationsFile.read(expectations) if expectations else None
     try:
         with options.progress_bar("Running") as update:
             entrants = running.run(plan, update)
+        if baseline:
+            from onnx_conformance.execution.confirming import confirm
+
+            confirm(plan, entrants, before)
     except KeyboardInterrupt:
         click.echo("Interrupted. Repeat the command with --resume to finish the run.", err=True)
         raise SystemExit(INTERRUPTED) from None
@@ -120,7 +122,8 @@ def run(
     if not no_site:
         from onnx_conformance.website import render_site
 
-        click.echo(f"Matrix:  {render_site(results, plan.out / 'site').resolve().as_uri()}")
+        front = render_site(results, plan.out / "site").resolve()
+        click.echo(f"Site:    {front.as_uri()}\nMatrix:  {front.with_name('matrix.html').as_uri()}")
     complaints = [entrant.problem for entrant in entrants if entrant.problem]
     if known:
         complaints += running.unmet(plan, entrants, known)

@@ -1,0 +1,125 @@
+"""Running a user's model for real: to find where it goes wrong, or to try each of its distinct nodes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from onnx import ModelProto
+
+from onnx_conformance.diagnosis.check import Answer, label
+from onnx_conformance.diagnosis.evidence import WRONG_ANSWERS, Result, without_sources
+from onnx_conformance.diagnosis.locate import Bench, Finding, locate, shows
+from onnx_conformance.diagnosis.matching import Reason
+from onnx_conformance.diagnosis.pieces import ForeignNodeError, Traced
+from onnx_conformance.diagnosis.shrink import shrink
+from onnx_conformance.errors import InputError, StartError
+from onnx_conformance.execution.bench import Entrant, close_workers, enter, worker_of
+from onnx_conformance.results.rows import FAILURES, Row, Status
+from onnx_conformance.spec.uses import uses_in
+from onnx_conformance.spec.values import Value
+from onnx_conformance.workers.runners import Runner
+
+Progress = Callable[[int, int], None]
+
+
+@contextmanager
+def started(runner: Runner, timeout: float) -> Iterator[Entrant]:
+    """Raises StartError."""
+    try:
+        [entrant] = enter([runner], timeout)
+        if entrant.problem:
+            raise StartError(entrant.problem)
+        yield entrant
+    finally:
+        close_workers()
+
+
+def require_backend(runner: Runner) -> None:
+    if runner.role not in ("runtime", "importer"):
+        raise InputError(f"{runner.name} runs no models: its role is {runner.role}.")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    whole: Row
+    finding: Finding | None
+    lines: list[str]
+
+
+def diagnose(
+    model: ModelProto, feeds: Mapping[str, Value], entrant: Entrant, timeout: float, on_progress: Progress
+) -> Diagnosis:
+    worker = worker_of(entrant)
+    try:
+        bench = Bench(Traced(model, feeds, worker, timeout), worker, timeout)
+    except ForeignNodeError as error:
+        node = model.graph.node[error.place]
+        row = Row("diagnosis", Status.UNSUPPORTED, str(error))
+        return Diagnosis(
+            row, None, [f"unsupported  on {entrant.label}", f"  {node.op_type} {label(node)!r}: {error}"]
+        )
+    whole = bench.whole()
+    if whole.status is Status.HARNESS_ERROR:
+        raise StartError(f"{entrant.label} could not be given the model: {whole.message}")
+    if (finding := locate(bench, whole, on_progress)) is None:
+        return Diagnosis(whole, None, list(_nothing(whole, bench, entrant)))
+    finding = shrink(bench, finding, shows(whole))
+    return Diagnosis(whole, finding, list(_found(whole, finding, bench, entrant)))
+
+
+def _nothing(whole: Row, bench: Bench, entrant: Entrant) -> Iterator[str]:
+    yield f"Nothing goes wrong on {entrant.label}, in {len(bench.traced.nodes):,} nodes."
+    if whole.status is Status.IMPRECISE:
+        yield f"  The outputs drift, but no node is at fault: {whole.message.splitlines()[0]}"
+    if whole.status is Status.UNSPECIFIED:
+        yield f"  The outputs themselves were not judged. {whole.message.splitlines()[0]}"
+    if foreign := sorted({bench.traced.nodes[place].op_type for place in bench.traced.foreign}):
+        yield f"  Not judged: {', '.join(foreign)}."
+
+
+def _found(whole: Row, finding: Finding, bench: Bench, entrant: Entrant) -> Iterator[str]:
+    nodes = [bench.traced.nodes[place] for place in finding.places]
+    nodes = [node for node in nodes if node.op_type != "Constant"] or nodes
+    where = "one node" if len(nodes) == 1 else f"{len(nodes):,} nodes together"
+    yield f"{finding.row.status}  on {entrant.label}, at {where}"
+    yield from (f"  {node.op_type} {label(node)!r}" for node in nodes[:20])
+    yield from (f"  {line}" for line in finding.row.message.splitlines())
+    if whole.status is Status.PASS:
+        yield "  On these inputs it does not reach the model's outputs."
+
+
+def live(model: ModelProto, feeds: Mapping[str, Value], entrant: Entrant, timeout: float) -> Answer:
+    """Each distinct use of an operator in the main graph is run once, as a model of its own."""
+    worker, today = worker_of(entrant), f"{datetime.now(UTC):%Y-%m-%d}"
+    about = (next(iter(entrant.versions.values()), ""), today, "live")
+    try:
+        bench = Bench(Traced(model, feeds, worker, timeout), worker, timeout)
+    except ForeignNodeError as error:
+        return Answer([Reason("no", str(error), nodes=[label(model.graph.node[error.place])])], *about)
+    traced, distinct = bench.traced, defaultdict(list)
+    for place, node in enumerate(traced.nodes):
+        if node.op_type != "Constant":
+            uses = [use for _, use in uses_in(traced.piece([place]).model)]
+            distinct[tuple(without_sources(uses))].append(place)
+    reasons = []
+    for places in distinct.values():
+        row, operator = bench.on(traced.cone(places[0], 1)), traced.nodes[places[0]].op_type
+        if row.status in FAILURES and row.status not in WRONG_ANSWERS:
+            # A runner may need to know a parameter that it can work out from the nodes before.
+            row = min(
+                row, bench.on(traced.cone(places[0], len(traced.nodes))), key=lambda r: r.status in FAILURES
+            )
+        if row.status in (*FAILURES, Status.HARNESS_ERROR):
+            verdict = (
+                "risky" if row.status in WRONG_ANSWERS else "no" if row.status in FAILURES else "unknown"
+            )
+            evidence = [Result("live", row.status, row.message, ())]
+            names = [label(traced.nodes[place]) for place in places]
+            reasons.append(
+                Reason(verdict, f"{operator} is {row.status} when run alone", evidence, nodes=names)
+            )
+    return Answer(reasons, *about)

@@ -1,0 +1,91 @@
+"""A runner's results, arranged by what their cases use."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from onnx_conformance.analysis import table
+from onnx_conformance.results.journal import Header
+from onnx_conformance.results.rows import SCORED, Status
+from onnx_conformance.spec.schemas import history
+from onnx_conformance.spec.uses import Use, decode
+
+WRONG_ANSWERS = (Status.WRONG, Status.IMPRECISE)
+_SUITES = ("operators", "dtypes", "graphs", "quantization")
+_SPELLED_OUT = {"Attention", "Gelu", "LayerNormalization", "RMSNormalization", "Softmax", "Swish"}
+"""Topics that are named after an operator which their graphs need not have."""
+
+
+class Result(NamedTuple):
+    case: str
+    status: str
+    message: str
+    uses: tuple[Use, ...]
+
+
+@dataclass
+class Evidence:
+    header: Header
+    release: str
+    profile: str
+    passing: defaultdict[str, dict[Use, None]] = field(default_factory=lambda: defaultdict(dict))
+    """By operator, its uses in cases that pass, alone or in a graph."""
+    failing: defaultdict[str, list[Result]] = field(default_factory=lambda: defaultdict(list))
+    """By operator, the failing cases of one node."""
+    graphs: defaultdict[tuple[str, str], list[Result]] = field(default_factory=lambda: defaultdict(list))
+    """By subject and scenario, the cases outside the operator suites."""
+    newest_opset: int = 0
+    """Of the cases that pass."""
+
+
+def gather(runs: Sequence[Path], runners: Collection[str], operators: Collection[str]) -> dict[str, Evidence]:
+    """For the runners that are named, or else for all that run models."""
+
+    @cache
+    def concerns(suite: str, subject: str) -> bool:
+        is_topic = subject not in history() or (suite == "graphs" and subject in _SPELLED_OUT)
+        return suite in _SUITES and (subject in operators or is_topic) and subject != "Compositions"
+
+    def runs_models(header: Header) -> bool:
+        return header.runner in runners if runners else header.role in ("runtime", "importer")
+
+    sheets = [sheet for sheet in table.read_sheets(runs) if runs_models(sheet.headers[-1])]
+    if not sheets:
+        return {}
+    results = table.merge(sheets, cache(lambda case: concerns(*[*case.split("/", 2), ""][:2])))
+    rows = results.table[results.table["status"].isin([status.value for status in SCORED])]
+    if (rows["traits"] == "").all():  # Only a snapshot has them.
+        from onnx_conformance.cases.traits import with_traits
+
+        rows = rows.assign(traits=with_traits(rows["case"], rows["digest"], rows["traits"], {}))
+    found = {
+        column.name: Evidence(column.latest, column.release, column.profile) for column in results.columns
+    }
+    columns = ["runner", "suite", "operator", "version", "scenario", "case", "status", "message", "traits"]
+    for runner, suite, subject, version, scenario, case, status, message, traits in zip(
+        *(rows[name].tolist() for name in columns), strict=True
+    ):
+        evidence, uses = found[runner], decode(traits)
+        if status == "pass":
+            evidence.newest_opset = max(evidence.newest_opset, version)
+            for use in _alone(traits):
+                evidence.passing[use.operator][use] = None
+        elif len(uses) == 1 and uses[0].operator == subject:
+            evidence.failing[subject].append(Result(case, status, message, uses))
+        if suite in ("graphs", "quantization"):
+            evidence.graphs[subject, scenario].append(Result(case, status, message, uses))
+    return found
+
+
+@cache
+def _alone(traits: str) -> list[Use]:
+    return list(without_sources(decode(traits)))
+
+
+def without_sources(uses: Sequence[Use]) -> Iterator[Use]:
+    return (use._replace(sources=()) for use in uses)

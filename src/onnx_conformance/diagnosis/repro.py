@@ -1,0 +1,112 @@
+"""A folder that shows one failure to a backend's maintainer: the model, its data, a script and a bug report."""
+
+from __future__ import annotations
+
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.explain import explain
+from onnx_conformance.cases.export import write_folder
+from onnx_conformance.diagnosis.scripts import MISMATCH, scripts
+from onnx_conformance.errors import InputError
+from onnx_conformance.execution.bench import Entrant
+from onnx_conformance.execution.exporter_reproducers import SCRIPT, reproducer
+from onnx_conformance.results.rows import FAILURES, MEANINGS, Row, Status
+from onnx_conformance.workers.worker import START_SECONDS
+
+_EXPLANATION_LENGTH = 6000
+
+
+def require_empty(folder: Path | None) -> None:
+    if folder and folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Choose another --out.")
+
+
+def write(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
+    """Returns what to tell the user. The script is run, so that nobody is sent one that shows nothing."""
+    folder.mkdir(parents=True, exist_ok=True)
+    outcome = (_with_program if case.script else _with_model)(case, row, entrant, folder, timeout)
+    (folder / "README.md").write_text(_report(case, row, entrant, outcome), "utf-8")
+    return f"Wrote {folder}, with the bug report in README.md. {outcome}"
+
+
+def _with_program(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
+    for name, content in reproducer(case, entrant.runner, row).items():
+        (folder / name).write_bytes(content)
+    failed, _ = _tried(row, entrant, folder, timeout)
+    return f"`python {SCRIPT}` {'fails' if failed else 'passes'}."
+
+
+def _with_model(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
+    write_folder(case, folder)
+    outcome = "There is no script for this runner or this kind of case. The folder is an ONNX test folder."
+    for source, data, modules in () if case.procedure else scripts(case, entrant.runner):
+        (folder / SCRIPT).write_text(source, "utf-8")
+        np.savez(folder / "data.npz", allow_pickle=False, **data)
+        for module in modules:
+            shutil.copyfile(module, folder / module.name)
+        failed, mismatched = _tried(row, entrant, folder, timeout)
+        if row.status not in FAILURES:
+            return f"The case does not fail on this runner, and `python {SCRIPT}` {'does' if failed else 'passes'}."
+        is_about_values = row.status in (Status.WRONG, Status.IMPRECISE) and not row.message.startswith(
+            "validity"
+        )
+        if failed and mismatched == is_about_values:
+            return f"`python {SCRIPT}` fails in the same way."
+        outcome = f"`python {SCRIPT}` {'fails in another way' if failed else 'does not fail by itself'}."
+    return outcome
+
+
+def _tried(row: Row, entrant: Entrant, folder: Path, timeout: float) -> tuple[bool, bool]:
+    """Whether the script fails, and whether it does so by comparing."""
+    assert entrant.launch is not None
+    try:
+        done = subprocess.run(
+            [entrant.launch.command[0] if entrant.runner.adapter else sys.executable, "-B", SCRIPT],
+            cwd=folder,
+            env=entrant.launch.variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout + (0 if row.status is Status.TIMEOUT else START_SECONDS),
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return True, False
+    return bool(done.returncode), f"AssertionError: {MISMATCH}".encode() in done.stderr
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def _report(case: Case, row: Row, entrant: Entrant, outcome: str) -> str:
+    operators = list(
+        dict.fromkeys(node.op_type for node in case.model.graph.node if node.op_type != "Constant")
+    )
+    subject = ", ".join(name for name in operators[:4] if name.isidentifier()) or case.id
+    versions = [f"{name} {version}" for name, version in entrant.versions.items()]
+    versions += [f"{name} = {value!r}" for name, value in entrant.runner.options.items() if name != "paths"]
+    explanation = explain(case)
+    if len(explanation) > _EXPLANATION_LENGTH:
+        explanation = (
+            f"{explanation[: _EXPLANATION_LENGTH // 2]}\n…\n{explanation[-_EXPLANATION_LENGTH // 2 :]}"
+        )
+    sections = {
+        "What happens": f"{MEANINGS[row.status]}\n\n{_fenced(row.message or row.status)}",
+        "The rule": f"{case.requirement} ONNX states no accuracy, so any tolerance here is onnx-conformance's own.",
+        "To reproduce": outcome,
+        "Versions": _fenced("\n".join([*versions, f"{platform.system()} {platform.machine()}"])),
+        "The program" if case.script else "The model, its inputs and the expected outputs": _fenced(
+            explanation
+        ),
+    }
+    body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
+    return f"# {subject}: {row.status} on {entrant.label}\n{body}"
