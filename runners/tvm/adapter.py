@@ -34,9 +34,7 @@ def declines(error: Exception) -> bool:
 
 
 def _compile(model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
-    # The default pipeline leaves this pass to the user, and cannot compile some operators without it.
-    module = relax.transform.DecomposeOpsForInference()(from_onnx(model))
-    main = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())["main"]
+    main = relax.VirtualMachine(tvm.compile(from_onnx(model), target="llvm"), tvm.cpu())["main"]
     constants = {tensor.name for tensor in model.graph.initializer}
     names = [value.name for value in model.graph.input if value.name not in constants]
 
