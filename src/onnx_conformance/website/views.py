@@ -244,8 +244,8 @@ def _exporters(site: Overview) -> View:
         for name, own in exporters.ranking(rows).iterrows()
     ]
     note = (
-        "Source operations by verdict. One earns the share of its programs that pass, and costs a whole point if any is "
-        "wrong, so a refusal is better. Exporters have the same programs only in the portable groups."
+        "Source operations by verdict. One earns the share of its programs that pass, and costs a whole point "
+        "if any is wrong, so a refusal is better. Exporters have the same programs only in the portable groups."
     )
     tables = [Table("Ranking", ["Exporter", "score", *exporters.VERDICTS], ranking, note)]
     for what, title in (
