@@ -61,8 +61,10 @@ def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
             not_use_onnxsim=not simplify,
             verbosity="error",
         )
+    except NotImplementedError:
+        raise
     except RuntimeError as error:
-        raise error.__cause__ or error from None  # It words every failure the same.
+        raise error.__cause__ or error from None  # It words every other failure the same.
     interpreter = Interpreter(model_content=flatbuffer.read_bytes(), num_threads=1)
     operators = [details["op_name"] for details in interpreter._get_ops_details()]
     layouts = [name for name in operators if name in ("TRANSPOSE", "RESHAPE") or CHANNELS_LAST.search(name)]

@@ -62,6 +62,7 @@ def test_onnx2tf_has_its_layout_restored_but_not_its_types(expect, runner, lone_
         NEW_OPERATOR: "unsupported: unresolved custom op",
         "operators/Conv/v11/float32/basic/image:2d/placed:no": "pass",
         WIDE_INTEGERS: "wrong: got int32",
+        "operators/GRU/v7/float32/directions/direction:omitted": "unsupported: must be constant",
         "graphs/Identities/v13/float32/removable/form:Concat/place:inside": lone_concat,
     }
     expect(runner, EVERY_IMPORTER | own)
