@@ -120,3 +120,8 @@ def test_unpack_undoes_pack(radix, group_size, word):
     common = f"axis = 0, radix = {radix}, group_size = {group_size}"
     nodes = f"p = Pack<{common}, output_type = {word}>(x)  y = Unpack<{common}>(p, n)"
     assert run(nodes, 29, x=x, n=50) == [x.tolist()]
+
+
+def test_a_zero_that_trilu_fills_in_may_have_either_sign_and_one_that_it_keeps_may_not():
+    [y] = answer("y = Trilu(x)", 14, x=np.float32([[0, 1], [-2, 3]])).outputs
+    assert y.rejects(np.float32([[-0.0, 1], [-0.0, 3]])).tolist() == [[True, False], [False, False]]

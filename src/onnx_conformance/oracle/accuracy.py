@@ -96,6 +96,15 @@ def exact(truth: ArrayLike) -> Bounded:
     return Bounded(np.asarray(truth), 0.0, "exact")
 
 
+def masked(copy: Array, is_copied: ArrayLike) -> Bounded | Array:
+    """Elements that are copied, among zeros that may have either sign, as a product with a mask leaves them."""
+    if not (is_float(copy.dtype) or copy.dtype.kind == "c"):
+        return copy
+    return Bounded(
+        copy, 0.0, "copied exactly, with either zero elsewhere", np.broadcast_to(is_copied, copy.shape)
+    )
+
+
 def within(truth: ArrayLike, error: ArrayLike, rule: str) -> Bounded:
     """A bound of the meaning's own, with the words that explain it. Build it from `eps()`."""
     real = np.asarray(truth)

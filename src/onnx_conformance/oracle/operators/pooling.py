@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import Bounded, exact, unspecified
+from onnx_conformance.oracle.accuracy import Bounded, exact, masked, unspecified
 from onnx_conformance.oracle.meanings import Ints, Node, Real, Tensor, defines
 from onnx_conformance.oracle.operators.activations import NAN_IN_MAX
 from onnx_conformance.oracle.operators.reductions import mean, norm
@@ -102,9 +102,9 @@ def global_lp_pool(x: Real, *, p: float) -> Bounded:
 @defines("MaxUnpool")
 def max_unpool(
     x: Tensor, indices: Tensor, output_shape: Ints | None, *, kernel_shape: list[int], **attributes: Any
-) -> Tensor:
+) -> Bounded | Tensor:
     window = replace(Window.over(x.shape[2:], kernel_shape, attributes), steps=np.array(x.shape[2:]))
     y = np.zeros(output_shape or (*x.shape[:2], *(window.reach - window.begins - window.ends)), x.dtype)
     y.put(indices, x)
     unspecified("two different values for one index", (y.take(indices) != x) & ~np.isnan(x))
-    return y
+    return masked(y, np.isin(np.arange(y.size), indices).reshape(y.shape))

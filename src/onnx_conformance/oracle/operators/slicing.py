@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import unspecified
+from onnx_conformance.oracle.accuracy import Bounded, masked, unspecified
 from onnx_conformance.oracle.meanings import Int, Ints, Node, Tensor, defines
 from onnx_conformance.spec.types import DTYPES, Array, DType, round_to
 
@@ -79,9 +79,10 @@ def tile_one_axis(x: Tensor, tiles: Int, axis: Int) -> Tensor:
 
 
 @defines("Trilu")
-def trilu(x: Tensor, k: Int = 0, *, upper: int) -> Tensor:
+def trilu(x: Tensor, k: Int = 0, *, upper: int) -> Bounded | Tensor:
     i, j = np.indices(x.shape[-2:])
-    return np.where(j - i >= k if upper else j - i <= k, x, zero_of(x.dtype))
+    is_kept = j - i >= k if upper else j - i <= k
+    return masked(np.where(is_kept, x, zero_of(x.dtype)), is_kept)
 
 
 @defines("Pad", since=11)
