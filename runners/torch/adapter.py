@@ -39,15 +39,15 @@ def configure_adapter(dynamo: bool) -> None:
 
 def export(program: Any, example: Any, dynamic: list[dict[int, str]], opset: int, dynamo: bool) -> bytes:
     names = [f"input_{index}" for index in range(len(dynamic))]
+    # A dict in the last place would be taken for keyword arguments.
+    arguments = (*example, {}) if example and isinstance(example[-1], dict) else example
     if dynamo:
         axes = iter(dynamic)
         shapes = pytree.tree_map_only(torch.Tensor, lambda _: next(axes), example) if any(dynamic) else None
         exported = torch.onnx.export(
-            program, example, input_names=names, opset_version=opset, dynamic_shapes=shapes, verbose=False
+            program, arguments, input_names=names, opset_version=opset, dynamic_shapes=shapes, verbose=False
         )
         return exported.model_proto.SerializeToString()
-    # A dict in the last place would be taken for keyword arguments.
-    arguments = (*example, {}) if example and isinstance(example[-1], dict) else example
     named_axes = {name: own for name, own in zip(names, dynamic, strict=True) if own}
     file = io.BytesIO()
     torch.onnx.export(

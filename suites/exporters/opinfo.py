@@ -14,12 +14,14 @@ _SMOKE = {"addmm", "cumsum", "gather", "nn.functional.conv2d", "nn.functional.ge
 @group("OpInfo")
 def opinfo() -> Iterator[Entry]:
     for name, types in index()["torch"].items():
-        profile = "smoke" if name in _SMOKE else "core"
+        # The layers have the most options, and get a second sample in core.
+        profiles = iter(["smoke" if name in _SMOKE else "core", *["core"] * name.startswith("nn.")])
         for type_name, found in types.items():
             for sample in found["samples"]:
                 text = f'program, inputs = from_opinfo("{name}", torch.{type_name}, {sample})\n'
                 text += "is_random = True\n" * (sample in found.get("random", ()))
                 text += "is_exact = True\n" * (name == "nextafter")
                 sources = {"torch": f"{prelude('opinfo')}\n\n{text}"}
-                yield Entry(f"{name}/sample:{sample}", _REQUIREMENT, sources, type_name, profile)
-                profile = "full"
+                yield Entry(
+                    f"{name}/sample:{sample}", _REQUIREMENT, sources, type_name, next(profiles, "full")
+                )

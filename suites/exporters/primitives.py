@@ -43,7 +43,11 @@ _JAX: list[_Row] = [
     ),
     ("float32", [_X], ["nn.gelu(x, approximate=False)", *_each("nn.{}(x)", "hard_swish leaky_relu glu")]),
     ("int32", ["uniform(-2, 6, 7)"], ["nn.one_hot(x, 4)"]),
-    ("float32", [_IMAGES], _each("image.resize(x, (2, 5, 11, 4), method='{}')", "nearest linear cubic")),
+    (
+        "float32",
+        [_IMAGES],
+        _each("image.resize(x, (2, 5, 11, 4), method='{}', antialias=False)", "nearest linear cubic"),
+    ),
 ]
 _TENSORFLOW: list[_Row] = [
     ("float32", [_X, _HALVES], ["math.rint(x)"]),

@@ -49,15 +49,17 @@ def trial(info: Any, first: Any, second: Any) -> tuple[int, bool] | None:
     return None
 
 
-def chosen(info: Any, type_name: str) -> tuple[list[int], list[int]]:
+def chosen(info: Any, type_name: str, among: int = 40) -> tuple[list[int], list[int]]:
     """The best sample and then those that add the most options, and which of them are random."""
     dtype = getattr(torch, type_name)
     found = {}
     with suppress(Exception):
-        firsts, seconds = (list(islice(samples(info, dtype, seed), 40)) for seed in (0, 1))
+        firsts, seconds = (list(islice(samples(info, dtype, seed), among)) for seed in (0, 1))
         for index, pair in enumerate(zip(firsts, seconds, strict=False)):
             if result := trial(info, *pair):
                 found[index] = (*result, options(pair[0]))
+    if len(found) == among == 40 and all(merit < 4 for merit, _, _ in found.values()):
+        return chosen(info, type_name, 400)  # The first samples are all empty.
     picks: list[int] = []
     seen: set[str] = set()
     for count in range(min(MOST_SAMPLES[type_name], len(found))):
