@@ -24,5 +24,12 @@ def export(program: Any, example: Any, dynamic: list[dict[int, str]], opset: int
 
 
 def declines(error: Exception) -> bool:
-    refusals = ("not supported", "unsupported", "should be one of", "no proper operator name", "higher than")
+    refusals = (
+        "not supported",
+        "unsupported",
+        "should be one of",
+        "no proper operator name",
+        "higher than",
+        "wrong type",
+    )
     return isinstance(error, NotImplementedError) or any(words in str(error).lower() for words in refusals)

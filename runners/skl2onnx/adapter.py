@@ -1,12 +1,15 @@
 """skl2onnx, from a fitted estimator."""
 
+from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from skl2onnx import convert_sklearn
 from skl2onnx.common import data_types
-from skl2onnx.common.exceptions import MissingConverter, MissingShapeCalculator
+from skl2onnx.common.exceptions import InvalidInputTypeException, MissingConverter, MissingShapeCalculator
 
+REFUSALS = (MissingShapeCalculator, MissingConverter, InvalidInputTypeException, NotImplementedError)
 TYPES = {
     "float32": data_types.FloatTensorType,
     "float64": data_types.DoubleTensorType,
@@ -27,10 +30,14 @@ def export(program: Any, example: Any, dynamic: list[dict[int, str]], opset: int
         for (name, array), axes in zip(columns.items(), dynamic, strict=True)
     ]
     opsets = {"": opset, "ai.onnx.ml": 3}  # Some converters ask for this, the newest that they know.
-    return convert_sklearn(program, initial_types=types, target_opset=opsets).SerializeToString()
+    convert = partial(convert_sklearn, program, initial_types=types, target_opset=opsets)
+    if any(array.dtype == "float64" for array in columns.values()):
+        with suppress(NameError):  # It has no such option.
+            return convert(options={"zipmap": False}).SerializeToString()  # ZipMap takes only float32.
+    return convert().SerializeToString()
 
 
 def declines(error: Exception) -> bool:
     refusals = ("not supported", "not implemented", "unsupported", "cannot convert", "does not support")
-    is_missing = isinstance(error, (MissingShapeCalculator, MissingConverter, NotImplementedError))
+    is_missing = isinstance(error, REFUSALS)
     return is_missing or any(words in str(error).lower() for words in refusals)

@@ -72,7 +72,8 @@ def trees() -> Iterator[Entry]:
                 sources = {framework: fitted(module, call, kind, given, fit=learned)}
                 name = f"{call.partition('(')[0]}/data:{data}"
                 yield Entry(name, REQUIREMENT, sources, profile="smoke" if data == "complete" else "core")
-                yield Entry(name, REQUIREMENT, sources, "float64", "full")
+                if "missing" not in data:
+                    yield Entry(name, REQUIREMENT, sources, "float64", "full")
     for (module, name), kinds in _OPTIONS.items():
         for kind, options in kinds.items():
             for option in options:

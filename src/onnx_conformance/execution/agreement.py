@@ -115,6 +115,9 @@ def difference(run: Run, traits: Traits) -> Difference | None:
 
 
 def _as_column(answer: Array, output: Array) -> Array:
+    """An estimator's vector may be a column, and its one score for two classes a column for each."""
+    if answer.ndim == 1 and output.shape == (len(answer), 2) and is_float(answer.dtype):
+        return np.stack([-answer, answer], axis=1)
     return answer.reshape(-1, 1) if answer.ndim == 1 and output.shape == (len(answer), 1) else answer
 
 

@@ -103,8 +103,8 @@ def feeds_for(model: ModelProto, arrays: list[Array]) -> dict[str, Array]:
     return {value.name: feeds[value.name] for value in inputs}
 
 
-def changed_outputs(model: ModelProto, answers: list[Any], outputs: list[Array], *, is_traced: bool) -> str:
-    """How the outputs' number or types differ from the program's, or their shapes from what the model declares."""
+def changed_outputs(model: ModelProto, answers: list[Any], outputs: list[Array]) -> str:
+    """How the outputs' number or types differ from the program's."""
     if len(answers) != len(outputs):
         return f"the program has {len(answers)} outputs, and the model {len(outputs)}"
     has_maps = any("map" in describe(value.type) for value in model.graph.output)
@@ -116,8 +116,11 @@ def changed_outputs(model: ModelProto, answers: list[Any], outputs: list[Array],
         if not is_kept:
             was = signature(np.asarray(answer))
             return f"output {index} is {was} in the program, and {signature(output)} in the model"
-    # Tracers declare the outputs' shapes as they saw them, unless the user names each dynamic axis.
-    if is_traced and all(value.type.HasField("tensor_type") for value in model.graph.output):
+    return ""
+
+
+def misdeclared_outputs(model: ModelProto, outputs: list[Array]) -> str:
+    if all(value.type.HasField("tensor_type") for value in model.graph.output):
         for value, output in zip(model.graph.output, outputs, strict=True):
             if not _admits(value, output.shape):
                 return f"the model declares {printable_value_info(value)}, and gives {signature(output)}"

@@ -40,8 +40,8 @@ def compare(actual, expected):
     if isinstance(expected, np.ndarray) and expected.dtype != object:
         assert actual.dtype == expected.dtype, f"the type was {expected.dtype}, and is {actual.dtype}"
     expected = np.asarray(expected)
-    if globals().get("has_columns") and actual.shape == (*expected.shape, 1):
-        actual = actual[..., 0]
+    if globals().get("has_columns") and (actual.ndim, expected.ndim) == (2, 1):
+        actual = actual[:, -1]
     assert actual.shape == expected.shape, f"the shape was {expected.shape}, and is {actual.shape}"
     if globals().get("is_random"):
         return

@@ -18,7 +18,7 @@ from onnx_conformance.cases.explain import signature
 from onnx_conformance.execution import agreement, exported_models
 from onnx_conformance.execution.judge import tidy
 from onnx_conformance.execution.tokenizers import tokenized
-from onnx_conformance.oracle import UnknownOperatorError, best_values
+from onnx_conformance.oracle import UnknownOperatorError, best_values, evaluate
 from onnx_conformance.results.rows import Row, Status
 from onnx_conformance.spec.types import Array
 from onnx_conformance.workers.runners import Runner
@@ -114,7 +114,11 @@ def _judge_run(
     except Exception as error:
         return _Verdict(Status.WRONG, f"values: the model cannot be evaluated {on}: {error!r}")
 
-    if change := exported_models.changed_outputs(model, answers, outputs, is_traced=index == 0):
+    if change := exported_models.changed_outputs(model, answers, outputs):
+        return _Verdict(Status.WRONG, f"signature: {change}")
+    # Tracers declare the outputs' shapes as they saw them, unless the user names each dynamic axis.
+    change = "" if index else exported_models.misdeclared_outputs(model, outputs)
+    if change and not evaluate(model, feeds).unspecified:
         return _Verdict(Status.WRONG, f"signature: {change}")
     run = agreement.Run(model, feeds, arrays, answers, outputs, partial(vary, index))
     traits = agreement.Traits(

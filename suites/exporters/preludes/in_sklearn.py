@@ -16,8 +16,10 @@ def native(arguments: Any) -> Any:
 
 
 def as_tensor(result: Any, floats: Any) -> Any:
-    """scikit-learn picks its widths as it goes. Its exporters give int64, and floats as wide as the input's."""
+    """scikit-learn picks its widths as it goes. Its exporters give int64, and floats no wider than the input's."""
     array = np.asarray(result.toarray() if sparse.issparse(result) else result)
+    if array.dtype == np.float32:
+        return array
     return array.astype({"f": floats, "i": np.int64, "b": np.int64}.get(array.dtype.kind, object))
 
 
@@ -28,8 +30,6 @@ def run(arguments: Any) -> list[Any]:
     if isinstance(table, dict):
         table = pd.DataFrame({name: column.ravel() for name, column in table.items()})
     results = [getattr(program, method)(table.copy()) for method in methods]
-    if "decision_function" in methods and len(getattr(program, "classes_", ())) == 2:
-        results[-1] = np.stack([-results[-1], results[-1]], axis=1)  # ONNX has a score for each class.
     parts = [
         part for result in results for part in (result if isinstance(result, (tuple, list)) else [result])
     ]

@@ -20,6 +20,8 @@ program: Any
 MOST_SAMPLES = {"float32": 6, "int64": 1, "float64": 1, "bool": 1, "complex64": 1}
 MOST_ELEMENTS = 20_000
 UNINITIALISED = ("empty", "new_empty", "resize_", "resize_as_")
+# PyTorch does not say which of equal elements these pick, and their integer samples are full of ties.
+FREE_AT_TIES = ("argsort", "kthvalue", "median", "mode", "nanmedian", "sort", "topk")
 
 
 def options(sample: Any) -> frozenset[str]:
@@ -36,16 +38,20 @@ def options(sample: Any) -> frozenset[str]:
 def trial(info: Any, first: Any, second: Any) -> tuple[int, bool] | None:
     """How telling a sample's answer is and whether it is random, or None if PyTorch cannot run it on arrays."""
     global program
+    if first[2].get("sorted") is False:  # Any order is right.
+        return None
     with suppress(Exception):
         program, arrays, state = module_of(info, first), arrays_of(first), torch.get_rng_state()
         answers = [np.asarray(answer) for answer in run(arrays)]
+        is_unset = info.name.startswith(UNINITIALISED)
+        answers = [np.zeros_like(answer) if is_unset else answer for answer in answers]
         run(other_arrays(first, second))
         sizes = [array.size for array in (*arrays, *answers)]
         if answers and sum(sizes) <= MOST_ELEMENTS and all(answer.dtype.kind in "biuf" for answer in answers):
             has_values = all(sizes) and not all(np.isnan(answer).all() for answer in answers)
             is_varied = any(np.unique(answer).size > 1 for answer in answers)
             merit = 4 * has_values + 2 * (max(sizes) > 3) + is_varied
-            return merit, not torch.equal(state, torch.get_rng_state()) or info.name.startswith(UNINITIALISED)
+            return merit, not torch.equal(state, torch.get_rng_state()) or is_unset
     return None
 
 
@@ -79,6 +85,7 @@ def survey(info: Any) -> dict[str, Any]:
     entry: dict[str, Any] = {}
     for type_name in MOST_SAMPLES:
         is_wanted = type_name in ("float32", "int64", "float64") or not entry
+        is_wanted &= "float" in type_name or info.name not in FREE_AT_TIES
         if is_wanted and getattr(torch, type_name) in info.supported_dtypes("cpu"):
             picks, randoms = chosen(info, type_name)
             if picks:
