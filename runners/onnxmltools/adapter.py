@@ -31,5 +31,6 @@ def declines(error: Exception) -> bool:
         "no proper operator name",
         "higher than",
         "wrong type",
+        "cannot convert",
     )
     return isinstance(error, NotImplementedError) or any(words in str(error).lower() for words in refusals)

@@ -7,9 +7,9 @@ from typing import Any
 
 from skl2onnx import convert_sklearn
 from skl2onnx.common import data_types
-from skl2onnx.common.exceptions import InvalidInputTypeException, MissingConverter, MissingShapeCalculator
+from skl2onnx.common.exceptions import MissingConverter, MissingShapeCalculator
 
-REFUSALS = (MissingShapeCalculator, MissingConverter, InvalidInputTypeException, NotImplementedError)
+REFUSALS = (MissingShapeCalculator, MissingConverter, NotImplementedError)
 TYPES = {
     "float32": data_types.FloatTensorType,
     "float64": data_types.DoubleTensorType,
@@ -38,6 +38,13 @@ def export(program: Any, example: Any, dynamic: list[dict[int, str]], opset: int
 
 
 def declines(error: Exception) -> bool:
-    refusals = ("not supported", "not implemented", "unsupported", "cannot convert", "does not support")
+    refusals = (
+        "not supported",
+        "not implemented",
+        "unsupported",
+        "cannot convert",
+        "wrong type",
+        "does not support",
+    )
     is_missing = isinstance(error, REFUSALS)
     return is_missing or any(words in str(error).lower() for words in refusals)

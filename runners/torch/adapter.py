@@ -17,6 +17,7 @@ LEGACY_REFUSALS = (
     "does not support",
     "not currently supported",
     "by the tracer",
+    "with padding_idx",
 )
 
 

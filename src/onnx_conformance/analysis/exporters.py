@@ -71,6 +71,7 @@ def array_api(table: pd.DataFrame) -> pd.DataFrame:
     """
     rows = programs(table)
     rows = rows[(rows["group"] == "ArrayApi") & ~rows["status"].isin(["not_run", "harness_error"])]
+    rows = rows[~rows["case"].str.contains("/scalar:")]  # Those test an optimizer, not a translation.
     records = []
     for function, own in rows.groupby("operation"):
         types = set(own["type"])
@@ -78,9 +79,7 @@ def array_api(table: pd.DataFrame) -> pd.DataFrame:
         exports = [
             # Of an exporter's right models, the largest shows what the function takes in general.
             (*max(zip(its["nodes"], its["operators"], strict=True)), runner)
-            for runner, its in own[(own["type"] == lead) & ~own["case"].str.contains("/scalar:")].groupby(
-                "runner"
-            )
+            for runner, its in own[own["type"] == lead].groupby("runner")
             if (
                 its["status"].eq("pass") | (its["status"].eq("unspecified") & its["stage"].eq("values"))
             ).all()
