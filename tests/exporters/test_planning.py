@@ -9,7 +9,7 @@ from onnx_conformance.cases.case import frameworks_of
 from onnx_conformance.cases.catalogue import Selection, find
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.exporter_reproducers import reproducer
-from onnx_conformance.results.journal import find_journals, read_journal
+from onnx_conformance.results.journal import read_journal
 from onnx_conformance.workers.runners import resolve
 from onnx_conformance.workers.templates import write_runner
 
@@ -29,7 +29,7 @@ def test_each_runner_plans_only_the_cases_of_its_role_and_frameworks(cli, tracer
     rows = cli.run(ADD, SQRT, DENSE, RELU, "--profile", "core", "--runner", tracer, "--runner", "reference")
     statuses = {key: row.status for key, row in rows.items()}
     assert statuses == {(ADD, "tracer"): "pass", (SQRT, "tracer"): "unsupported", (RELU, "reference"): "pass"}
-    plans = {header.runner: header.cases for header, _ in map(read_journal, find_journals([cli.cwd / "out"]))}
+    plans = {header.runner: header.cases for header, _ in map(read_journal, cli.cwd.glob("out/*.jsonl.gz"))}
     assert plans == {"tracer": [SQRT, ADD], "reference": [RELU]}
 
 
