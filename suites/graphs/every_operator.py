@@ -8,9 +8,10 @@ import onnx
 from onnx import ModelProto, numpy_helper
 
 from onnx_conformance.cases import Draw, Program, Topic, grid, operator_refs
+from onnx_conformance.cases.declarations import GeneratedRef
 from onnx_conformance.cases.programs import build_case
 from onnx_conformance.spec.schemas import history
-from onnx_conformance.spec.types import DTYPES
+from onnx_conformance.spec.types import DTYPES, DType
 from onnx_conformance.spec.values import Value, type_of
 
 Feeds = dict[str, Value]
@@ -21,6 +22,8 @@ TAKES_AN_EMPTY_BATCH = {
     *("MatMul", "Gemm", "Softmax", "LayerNormalization", "Transpose", "Concat", "NonZero", "QuantizeLinear"),
 }
 """No inference can tell whether an operator means anything for an empty input, so these are listed."""
+
+USUAL_TYPES = ("float32", "float16", "int64", "int32", "uint8", "int8", "bool")
 
 TAKES_NO_DATA = {
     *("If", "Loop", "Range", "ConstantOfShape", "Optional", "OptionalGetElement", "OptionalHasElement"),
@@ -100,10 +103,44 @@ def drop_shapes(model: ModelProto) -> None:
             declared.type.tensor_type.ClearField("shape")
 
 
+def behind_nodes(program: Program, names: Collection[str]) -> Program:
+    """The named initializers each pass through an Identity."""
+    graph = program.model.graph
+    for tensor in (tensor for tensor in graph.initializer if tensor.name in names):
+        graph.node.insert(0, onnx.helper.make_node("Identity", [f"{tensor.name}_stored"], [tensor.name]))
+        tensor.name += "_stored"
+    return program
+
+
+def declare_parameters(topic: Topic) -> None:
+    firsts: dict[tuple[int, str], GeneratedRef] = {}
+    for ref in operator_refs(topic.operator, "core"):
+        if ref.type in USUAL_TYPES:
+            firsts.setdefault((ref.schema.version, ref.type), ref)
+    leads = {version: ref for (version, _), ref in reversed(firsts.items())}
+    versions = [
+        v for v, ref in sorted(leads.items()) if not ref.schema.deprecated and len(ref.program().feeds[0]) > 1
+    ]
+
+    def is_tried(made: str, version: int, dtype: DType) -> bool:
+        return (version, dtype.name) in firsts and (made == "stored" or leads[version].type == dtype.name)
+
+    points = grid(made=["stored", "derived"]).where(is_tried)
+
+    @topic.cases(points, opsets=versions, types=USUAL_TYPES, profile="full")
+    def constant_parameters(draw: Draw, made: str) -> Program:
+        """As in most models, all inputs but the first are initializers, or are computed from initializers alone."""
+        program = firsts[draw.version, draw.type].program()
+        names = list(program.feeds[0])[1:]
+        return behind_nodes(with_constants(program, names), names if made == "derived" else ())
+
+
 def declare(topic: Topic) -> None:
     ordinary = next(iter(operator_refs(topic.operator, "smoke")), None)
     if ordinary is None:
         return
+    if not ordinary.schema.domain:
+        declare_parameters(topic)
     opsets, types = [ordinary.schema.version], [ordinary.type]
 
     @topic.cases(grid(dimensions=["symbolic", "unknown"]), opsets=opsets, types=types)

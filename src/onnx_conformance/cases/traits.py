@@ -25,7 +25,7 @@ def traits_of(case_id: str, digest: str) -> str:
     if case.digest != digest or case.must_refuse or case.files or case.model.functions:
         return ""
     uses = [use for _, use in uses_in(shape_inference.infer_shapes(case.model))]
-    if suite in OF_ONE_NODE:
+    if suite in OF_ONE_NODE or "/constant_parameters/" in case_id:
         uses = [use._replace(sources=()) for use in uses if use.operator == operator][:1]
     return encode(uses)
 

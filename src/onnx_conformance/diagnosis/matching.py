@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 
 from onnx_conformance.diagnosis.evidence import WRONG_ANSWERS, Evidence, Result
 from onnx_conformance.results.rows import Status
@@ -15,6 +16,7 @@ from onnx_conformance.spec.uses import Use
 _CITED = 3
 _MOST_MATCHES = 2000
 _USUAL_TYPES = ("float32", "int64", "int32", "float16", "float64", "uint8")
+_ESSENTIAL = (":constant", ":one", ":zero", ":single", ":negative", ":empty")
 _SENTINEL = "Neg"
 """The graph suites put it around a pattern, so that the pattern is not at the graph's edge."""
 
@@ -47,13 +49,24 @@ class Operator:
     def __init__(self, evidence: Evidence, name: str) -> None:
         self.name, self.passing, self.failing = name, list(evidence.passing[name]), evidence.failing[name]
         self.good_traits = frozenset().union(*(use.traits for use in self.passing))
+        wrong = (result.uses[0].traits for result in self.failing if result.status in WRONG_ANSWERS)
+        self.taken_traits = self.good_traits.union(*wrong)
+        """Those with which it answers at all."""
         self.good_cells = {(use.version, cell) for use in self.passing for cell in ("", *use.types)}
 
     def reasons(self, use: Use) -> Iterator[Reason]:
+        # Where no case derives an input from constants, those that feed it are the nearest evidence.
+        untried = {t for t in use.traits if t.endswith(":derived") and t not in self.taken_traits}
+        untried -= {trait for result in self.failing for trait in result.uses[0].traits}
+        use = use._replace(
+            traits=use.traits - untried | {t.replace(":derived", ":computed") for t in untried}
+        )
         title = f"{self.name}-{use.version}"
         # A case that fails with something which never works, and which this node lacks, says nothing about it.
         relevant = [
-            r for r in self.failing if not self.passing or r.uses[0].traits - self.good_traits <= use.traits
+            r
+            for r in self.failing
+            if not self.taken_traits or r.uses[0].traits - self.taken_traits <= use.traits
         ]
         for cell in ("", *sorted(use.types)):
             if (use.version, cell) not in self.good_cells:
@@ -75,12 +88,14 @@ class Operator:
 
         working = [r for r in relevant if self._works(r.uses[0])]
         for trait in sorted(use.traits - self.good_traits):
-            if own := [r for r in working if trait in r.uses[0].traits]:
-                other = trait.replace(":computed", ":constant")
+            having = [r for r in working if trait in r.uses[0].traits]
+            # One case that also has other settings than the node's is too little to blame this trait.
+            if own := [r for r in having if len(having) > 2 or _settings(r.uses[0]) <= use.traits]:
+                other = re.sub(":(computed|derived)$", ":constant", trait)
                 way_out = f"works with {other}" if other in self.good_traits else ""
                 yield _held(own, f"{title} with {trait}", way_out)
                 return
-            if "=" in trait:
+            if "=" in trait and trait not in self.taken_traits:
                 yield Reason("unknown", f"{title} with {trait} was not tested")
         yield from self._combinations(use, [r for r in working if r.uses[0].version == use.version], title)
 
@@ -124,6 +139,10 @@ class Operator:
         return f"works {', or '.join(ways)}" if ways else ""
 
 
+def _settings(use: Use) -> set[str]:
+    return {trait for trait in use.traits if "=" in trait}
+
+
 def _same_kind(one: Result, other: Result) -> bool:
     return (one.status in WRONG_ANSWERS) == (other.status in WRONG_ANSWERS)
 
@@ -150,7 +169,7 @@ class Patterns:
             ]
             for result in failing:
                 if (matches := self._find(result.uses)) and (
-                    match := self._telling(result, matches, results, evidence)
+                    match := self._telling(result, matches, results)
                 ):
                     names = " → ".join(dict.fromkeys(result.uses[i].operator for i in sorted(match)))
                     fault = "gives wrong answers" if result.status == Status.WRONG else "can fail"
@@ -163,22 +182,25 @@ class Patterns:
         result: Result,
         matches: Sequence[dict[int, int]],
         siblings: Sequence[Result],
-        evidence: Evidence,
     ) -> dict[int, int] | None:
-        """A match that has what sets the case apart from the nearest sibling that passes."""
-        # A graph that fails because one of its nodes does is that node's matter.
-        if result.status != Status.WRONG and not all(evidence.passing[use.operator] for use in result.uses):
-            return None
-        case = _features(result.uses, range(len(result.uses)))
-        passing = {_features(r.uses, range(len(r.uses))) for r in siblings if r.status == Status.PASS}
-        apart = min((case - other for other in passing), key=len, default=None)
+        """A match that has what the like failures share, and what sets this one apart from the nearest pass."""
+        case = _all_features(result.uses)
+        passing = {_all_features(r.uses) for r in siblings if r.status == Status.PASS}
+        apart = min((case - other for other in passing), key=len, default=frozenset())
         if result.status != Status.WRONG and not apart:
             return None
-        return next((m for m in matches if (apart or frozenset()) <= _features(self.uses, m.values())), None)
+        alike = [r for r in siblings if r.status == result.status and _shape(r.uses) == _shape(result.uses)]
+        shared = case.intersection(*(_all_features(r.uses) for r in alike))
+        # What no case of the scenario varies is no cause, unless it is what makes the pattern: a constant or a value.
+        incidental = {
+            feature for feature in shared.intersection(*passing) if not feature.endswith(_ESSENTIAL)
+        }
+        needed = apart | (shared - incidental)
+        return next((match for match in matches if needed <= _features(self.uses, match.values())), None)
 
     def _find(self, graph: tuple[Use, ...]) -> list[dict[int, int]]:
         """Places in the model for the case's nodes, with the same operators, types and edges."""
-        shape = tuple(use._replace(traits=frozenset(), version=0) for use in graph)
+        shape = _shape(graph)
         if shape not in self._matches:
             kept = [i for i, use in enumerate(graph) if use.operator not in (_SENTINEL, "Constant")]
             is_pattern = any(source in kept for i in kept for source in graph[i].sources)
@@ -213,3 +235,13 @@ def _features(uses: Sequence[Use], places: Iterable[int]) -> frozenset[str]:
     return frozenset(
         f"{use.operator} {part}" for use in kept for part in (use.version, *use.types, *use.traits)
     )
+
+
+@cache
+def _all_features(uses: tuple[Use, ...]) -> frozenset[str]:
+    return _features(uses, range(len(uses)))
+
+
+@cache
+def _shape(uses: tuple[Use, ...]) -> tuple[Use, ...]:
+    return tuple(use._replace(traits=frozenset(), version=0) for use in uses)

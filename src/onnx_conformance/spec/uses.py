@@ -22,7 +22,7 @@ from onnx import (
 )
 
 from onnx_conformance.spec.schemas import Schema, in_force
-from onnx_conformance.spec.types import describe, dtype_of, is_float, is_integer, name_of
+from onnx_conformance.spec.types import declare, describe, dtype_of, is_float, is_integer, name_of
 
 SMALL = 64
 """The most elements of a constant whose values are looked at."""
@@ -50,6 +50,8 @@ class _Value:
     constant: TensorProto | None = None
     is_input: bool = False
     source: int | None = None
+    is_derived: bool = False
+    """It follows from constants and shapes alone, so a runner can work it out beforehand."""
 
     @property
     def shape(self) -> list[int | None] | None:
@@ -81,7 +83,15 @@ def _walk(
         domain = "" if node.domain == "ai.onnx" else node.domain
         schema = in_force(domain, node.op_type, opsets.get(domain, 0))
         inputs = [values.get(name, _Value(TypeProto())) if name else None for name in node.input]
-        outputs = [_Value(declared.get(name, TypeProto()), source=len(found)) for name in node.output]
+        is_derived = node.op_type in ("Shape", "Size") or (
+            any(inputs) and all(x.constant or x.is_derived for x in inputs if x)
+        )
+        outputs = [
+            _Value(
+                _output_type(schema, index, declared.get(name), inputs), None, False, len(found), is_derived
+            )
+            for index, name in enumerate(node.output)
+        ]
         if schema and schema.name == "Constant" and node.attribute:
             outputs = [_constant(node.attribute[0].t if node.attribute[0].HasField("t") else _literal(node))]
         sources = tuple(sorted({x.source for x in inputs if x and x.source is not None}))
@@ -95,6 +105,18 @@ def _walk(
             for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
                 _walk(inner, values, opsets, found)
         values.update(zip(node.output, outputs, strict=False))
+
+
+def _output_type(
+    schema: Schema | None, index: int, declared: TypeProto | None, inputs: Sequence[_Value | None]
+) -> TypeProto:
+    """Some operators have no inference, though their schemas fix the type."""
+    if schema is None or (declared is not None and _type_name(declared)):
+        return declared or TypeProto()
+    parameter = schema.output(index)[1]
+    names = [_type_name(x.type) for i, x in enumerate(inputs) if x and schema.input(i)[1] == parameter]
+    names = list(schema.allowed(parameter)) if len(schema.allowed(parameter)) == 1 else names
+    return declare(names[0]) if any(names[:1]) and parameter not in schema.heterogeneous else TypeProto()
 
 
 def _constant(tensor: TensorProto) -> _Value:
@@ -185,7 +207,7 @@ def _whole_numbers(name: str, numbers: Any) -> Iterator[str]:
 
 
 def _input(name: str, value: _Value) -> Iterator[str]:
-    yield f"{name}:{'constant' if value.constant else 'computed'}"
+    yield f"{name}:{'constant' if value.constant else 'derived' if value.is_derived else 'computed'}"
     if (shape := value.shape) is not None:
         yield f"{name}:rank-{min(len(shape), 6)}"
     tensor = value.constant

@@ -121,7 +121,11 @@ def _quantization(site: Overview) -> View:
 
 def _graphs(site: Overview) -> View:
     rows = _suite(site, "graphs")
-    rows = rows[~rows["scenario"].isin([*capabilities.SHAPE_SCENARIOS, "folded", "empty_batch"])]
+    rows = rows[
+        ~rows["scenario"].isin(
+            [*capabilities.SHAPE_SCENARIOS, "folded", "empty_batch", "constant_parameters"]
+        )
+    ]
     lead = "What optimizers fuse, fold and delete, the near misses that they must leave alone, and model structure."
     return View("graphs.html", "Graphs", lead, [_by(site, rows, ["operator", "scenario"], "", "Subject")])
 
