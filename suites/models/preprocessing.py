@@ -42,9 +42,11 @@ def audio(draw: Draw) -> Program:
 
 @preprocessing.cases(opsets=(20,))
 def text(draw: Draw) -> Program:
-    """Sentences are put in lower case and split, and their words and pairs of words are counted and weighted."""
-    sentences = np.array(["The cat sat on the mat", "A dog and THE CAT", "mat"], object)
-    words = node("StringSplit", node("StringNormalizer", sentences, case_change_action="LOWER"), outputs=2)
+    """Blank entries are dropped and the rest split, and their words and pairs of words are counted and weighted."""
+    sentences = np.array(["the cat sat on the mat", "n/a", "a dog and the cat", "mat"], object)
+    words = node(
+        "StringSplit", node("StringNormalizer", sentences, stopwords=["n/a"], is_case_sensitive=1), outputs=2
+    )
     counts = node(
         "TfIdfVectorizer",
         words[0],
