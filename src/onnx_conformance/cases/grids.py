@@ -13,7 +13,10 @@ import numpy as np
 from onnx_conformance.spec.schemas import Schema
 from onnx_conformance.spec.types import DTYPES, name_of
 
-_USUAL_FIRST = ("float32", "int64", "int32", "uint8", "int8", "float64", "string", "seq-float32")
+_USUAL_FIRST = (
+    *("float32", "int64", "int32", "uint8", "int8", "float64", "string"),
+    *("seq-float32", "map-string-float32", "map-int64-float32"),
+)
 
 
 def usual_first(types: Iterable[str]) -> list[str]:

@@ -16,6 +16,7 @@ from onnx_conformance.spec.uses import Use
 _CITED = 3
 _MOST_MATCHES = 2000
 _USUAL_TYPES = ("float32", "int64", "int32", "float16", "float64", "uint8")
+_PLAIN = ("=default", "=absent", "=given", "=one", "kernel_shape=other", "axis=other", "axes=other")
 _ESSENTIAL = (":constant", ":one", ":zero", ":single", ":negative", ":empty")
 _SENTINEL = "Neg"
 """The graph suites put it around a pattern, so that the pattern is not at the graph's edge."""
@@ -118,6 +119,8 @@ class Operator:
             case, is_wrong = result.uses[0].traits | result.uses[0].types, result.status in WRONG_ANSWERS
             if not result.uses[0].types <= use.types or result.status == Status.IMPRECISE:
                 continue
+            if not _unusual(result.uses[0]) <= use.traits:
+                continue
             if is_wrong or len(own - case) <= nearest_pass:
                 apart = min((case - other for other in passing), key=lambda part: (len(part), part <= own))
                 if apart <= own and (is_wrong or (apart and not any(apart <= other for other in passing))):
@@ -141,6 +144,11 @@ class Operator:
 
 def _settings(use: Use) -> set[str]:
     return {trait for trait in use.traits if "=" in trait}
+
+
+def _unusual(use: Use) -> set[str]:
+    """What a case goes out of its way to use."""
+    return {trait for trait in _settings(use) if not trait.endswith(_PLAIN)} | use.traits & {"shapes:empty"}
 
 
 def _same_kind(one: Result, other: Result) -> bool:
