@@ -1,5 +1,7 @@
 """What must hold for every generated case. `--slow` widens it from the core profile to the full one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -46,6 +48,7 @@ def test_cases_build_and_pass_their_own_answer_but_not_zeros(family, profile):
         if (row := judge(case, Reply("outputs", outputs=best))).status != "pass":
             faults.append(f"{ref.id} rejects its own answer: {row.message}")
         is_all_zero = all(is_zero(tensor) for answer in case.answers for tensor in tensors(answer.outputs))
-        if not is_all_zero and judge(case, Reply("outputs", outputs=zeroed(best))).status == "pass":
+        strict = replace(case, lenient=None)  # Whether zeros are wrong or imprecise is beside the point.
+        if not is_all_zero and judge(strict, Reply("outputs", outputs=zeroed(best))).status == "pass":
             faults.append(f"{ref.id} accepts zeros")
     assert not faults, f"{len(faults)} faults:\n" + "\n".join(faults[:12])
