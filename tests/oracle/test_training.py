@@ -3,7 +3,7 @@ import onnx
 import pytest
 from numpy.testing import assert_allclose
 
-from onnx_conformance.oracle import evaluate
+from onnx_conformance.oracle import UnknownOperatorError, evaluate
 
 TRAINING = "ai.onnx.preview.training"
 
@@ -51,3 +51,23 @@ def test_a_gradient_of_a_gradient_is_the_second_derivative():
 @pytest.mark.parametrize(("x", "is_open"), [(0, True), (0.01, False), (-0.01, False)])
 def test_a_kink_has_no_gradient(x, is_open):
     assert bool(answer(f"y = Relu (x) {gradient('g')}", x=x).unspecified) == is_open
+
+
+def test_a_gradient_keeps_float64_inside_a_function_that_has_float32_constants():
+    function = """<domain: "local", opset_import: ["": 21]> Scaled (x) => (y) {
+        c = Constant <value_float = 3.0> ()  narrow = Cast <to = 1> (x)  sine = Sin (narrow)  y = Mul (sine, c) }"""
+    header = f'<opset_import: ["": 21, "{TRAINING}": 1, "local": 1]>'
+    text = f"{header} g () => (float g) {{ y = local.Scaled (x) {gradient('g')} }} {function}"
+    result = evaluate(onnx.parser.parse_model(text), {"x": np.array(0.75, np.float32)})
+    assert not result.unspecified
+    assert result.outputs[0].truth == pytest.approx(3 * np.cos(0.75), rel=1e-8)
+
+
+def test_a_remembered_derivative_is_not_given_for_other_constants():
+    slopes = [answer(f"y = Mul (x, c) {gradient('g')}", x=1, c=c).outputs[0].value for c in (2, 3)]
+    assert slopes == pytest.approx([2, 3])
+
+
+def test_a_weight_too_large_to_difference_is_refused():
+    with pytest.raises(UnknownOperatorError, match="5,000 elements of x"):
+        answer(f"y = ReduceSum (x) {gradient('g')}", x=np.ones(5000))

@@ -1,26 +1,53 @@
-"""Derivatives of a graph, by finite differences of the oracle itself in float64."""
+"""Derivatives of a graph, by finite differences of the oracle itself in float64.
+
+Each element of a variable is moved alone and every term of the result is watched, so the whole Jacobian takes part.
+"""
 
 from __future__ import annotations
 
+import hashlib
+import pickle
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import frexp
+from typing import NamedTuple
 
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from onnx_conformance.oracle.accuracy import unspecified
 from onnx_conformance.oracle.expected import Expected
-from onnx_conformance.oracle.graphs import Scope
-from onnx_conformance.oracle.trial import Trial, running
+from onnx_conformance.oracle.graphs import Result, Scope
+from onnx_conformance.oracle.meanings import UnknownOperatorError
+from onnx_conformance.oracle.trial import FLOAT64, Trial, running
 from onnx_conformance.spec.types import Array, is_float
 from onnx_conformance.spec.values import Value
 
-STEP = 2.0**-12
+LONG_STEP = 2.0**-12
 """Balances a five-point formula's truncation against float64's rounding, with room for a second derivative."""
+SHORT_STEP = 2.0**-22
+"""For a three-point formula, which is half the work and still far finer than float32."""
+
+MOST_ELEMENTS = 4096
+"""Each element costs two or four runs of the graph, so a real network's weights would take hours."""
 
 _STASHING = ("LayerNormalization", "GroupNormalization", "RMSNormalization")
+_NARROW = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+
+
+class Derivative(NamedTuple):
+    slope: Array
+    size: Array
+    """What the slope would be if none of the terms of y cancelled."""
+    doubt: float
+    """How far off the differences may be."""
+    is_smooth: bool
+
+
+_KNOWN: dict[bytes, Derivative] = {}
+"""The evaluator's probes ask for the same derivative many times over."""
+_MOST_KNOWN = 256
 
 
 @dataclass
@@ -28,7 +55,7 @@ class _WideScope(Scope):
     """A graph evaluated on demand from some of its values, with every float kept in float64."""
 
     producers: Mapping[str, NodeProto] = field(default_factory=dict)
-    outer: Scope | None = None
+    outer: Callable[[str], Value] | None = None
 
     def read(self, name: str) -> Value:
         if not name:
@@ -38,52 +65,110 @@ class _WideScope(Scope):
                 outputs = zip(node.output, self._apply(node), strict=False)
                 self.results.update((n, result) for n, result in outputs if n not in self.results)
             elif self.outer is not None:
-                self.results[name] = self.outer.read(name)
-        result = self.results[name]
+                self.results[name] = self.outer(name)
+        result = self.results.get(name)
         if isinstance(result, Expected) and is_float(result.value.dtype) and result.truth is not None:
             return result.truth
         value = super().read(name)
         return value.astype(np.float64) if isinstance(value, np.ndarray) and is_float(value.dtype) else value
 
-
-def _widened(node: NodeProto) -> NodeProto:
-    """The node without its rounding to a narrower float, whose steps would swamp a difference."""
-    floats = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)
-    if node.op_type == "Cast" and helper.get_node_attr_value(node, "to") in floats:
-        return helper.make_node("Cast", node.input, node.output, to=TensorProto.DOUBLE)
-    if node.op_type in _STASHING:
-        wide = helper.make_node(node.op_type, node.input, node.output, stash_type=TensorProto.DOUBLE)
-        wide.attribute.extend(a for a in node.attribute if a.name != "stash_type")
-        return wide
-    return node
+    def _apply(self, node: NodeProto) -> list[Result]:
+        """Leaves out any rounding to a narrower float, whose steps would swamp a difference."""
+        if node.op_type == "Cast" and dict(self._attributes(node))["to"].i in _NARROW:
+            node = helper.make_node("Cast", node.input, node.output, to=TensorProto.DOUBLE)
+        elif node.op_type in _STASHING:
+            others = [a for a in node.attribute if a.name != "stash_type"]
+            node = helper.make_node(node.op_type, node.input, node.output, stash_type=TensorProto.DOUBLE)
+            node.attribute.extend(others)
+        return super()._apply(node)
 
 
-def differentiate(scope: Scope, y: str, point: Mapping[str, Array], name: str) -> tuple[Array, float]:
-    """The derivative of `y` by one of the values in `point`, and how far off the differences may be."""
-    producers = {output: wide for wide in map(_widened, scope.nodes) for output in wide.output}
-    x = point[name].astype(np.float64)
+def differentiate(scope: Scope, y: str, point: Mapping[str, Array], name: str) -> Derivative:
+    """The derivative of `y` by one of the values in `point`."""
+    if point[name].size > MOST_ELEMENTS:
+        raise UnknownOperatorError(
+            f"the oracle does not difference the {point[name].size:,} elements of {name}"
+        )
+    producers = {output: node for node in scope.nodes for output in node.output if output not in point}
+    constants: dict[str, Value] = {}
 
-    def value_at(moved: Array) -> Array:
+    def constant(other: str) -> Value:
+        return constants.setdefault(other, scope.read(other))
+
+    def values_at(moved: Array, names: list[str]) -> Array:
         given = ChainMap({**point, name: moved})
         wide = _WideScope(scope.opsets, scope.functions, given, arguments=scope.arguments, nodes=scope.nodes)
-        wide.producers, wide.outer = producers, scope
+        wide.producers, wide.outer = producers, constant
         with running(Trial()):
-            return wide.read(y)
+            return np.concatenate([wide.read(each).reshape(-1) for each in names])
 
-    centre = value_at(x)
-    unspecified("the gradient of a tensor that is not a scalar", centre.size != 1)
-    slope, roughness = np.zeros(x.shape), np.zeros(x.shape)
+    x = point[name].astype(np.float64)
+    is_scalar = values_at(x, [y]).size == 1
+    terms = _terms(y, producers) if is_scalar else [y]
+    is_fine = point[name].dtype == FLOAT64 or _is_of_higher_order(y, producers)
+
+    def compute() -> Derivative:
+        return _differences(lambda moved: values_at(moved, terms), x, is_fine)
+
+    if isinstance(scope, _WideScope):
+        derivative = compute()
+    else:
+        graph = [node.SerializeToString() for node in scope.nodes]
+        graph += [function.SerializeToString() for function in scope.functions.values()]
+        question = graph, scope.opsets, str(scope.arguments), y, name, point, constants
+        derivative = _remembered(hashlib.sha256(pickle.dumps(question)).digest(), compute)
+    unspecified("the gradient of a tensor that is not a scalar", not is_scalar)
+    unspecified("a gradient at or beside a point where there is none", not derivative.is_smooth)
+    return derivative
+
+
+def _remembered(key: bytes, compute: Callable[[], Derivative]) -> Derivative:
+    if key not in _KNOWN:
+        if len(_KNOWN) >= _MOST_KNOWN:
+            del _KNOWN[next(iter(_KNOWN))]
+        _KNOWN[key] = compute()
+    return _KNOWN[key]
+
+
+def _terms(scalar: str, producers: Mapping[str, NodeProto]) -> list[str]:
+    """The values whose elements add up to a scalar."""
+    node = producers.get(scalar)
+    if node is None or node.domain or node.op_type not in ("ReduceSum", "Add", "Sum"):
+        return [scalar]
+    if node.op_type == "ReduceSum":
+        return [node.input[0]]
+    return [term for addend in node.input for term in _terms(addend, producers)]
+
+
+def _is_of_higher_order(y: str, producers: Mapping[str, NodeProto]) -> bool:
+    """Whether y may itself come from differences, whose noise a short step would magnify."""
+    waiting, seen = [y], {y}
+    while waiting:
+        if node := producers.get(waiting.pop()):
+            if node.domain not in ("", "ai.onnx") or any(a.HasField("g") for a in node.attribute):
+                return True
+            waiting += set(node.input) - seen
+            seen.update(node.input)
+    return False
+
+
+def _differences(terms_at: Callable[[Array], Array], x: Array, is_fine: bool) -> Derivative:
+    """Roughness is the highest even difference: near zero for a smooth function, and the break at a kink."""
+    centre = terms_at(x)
+    slope, size, roughness = np.zeros(x.shape), np.zeros(x.shape), np.zeros(x.shape)
     for index in np.ndindex(x.shape):
-        h = STEP * 2.0 ** max(frexp(x[index])[1] - 1, 0)
+        h = (LONG_STEP if is_fine else SHORT_STEP) * 2.0 ** max(frexp(x[index])[1] - 1, 0)
         offset = np.zeros(x.shape)
         offset[index] = h
-        far_left, left, right, far_right = (
-            (value_at(np.asarray(x + k * offset)) - centre).sum() / h for k in (-2, -1, 1, 2)
+        left, right, *far = (
+            (terms_at(np.asarray(x + k * offset)) - centre) / h for k in (-1, 1, -2, 2)[: 4 if is_fine else 2]
         )
-        slope[index] = (8 * (right - left) - (far_right - far_left)) / 12
-        # The fourth difference: near zero for a smooth function, and the size of the break at a kink.
-        roughness[index] = abs(far_left + far_right - 4 * (left + right))
+        if far:
+            column, even = (8 * (right - left) - (far[1] - far[0])) / 12, sum(far) - 4 * (left + right)
+        else:
+            column, even = (right - left) / 2, left + right
+        slope[index], size[index], roughness[index] = column.sum(), np.abs(column).sum(), abs(even.sum())
 
-    size = np.abs(slope).max(initial=0) + np.abs(centre).sum()
-    unspecified("a gradient at or beside a point where there is none", ~(roughness <= 1e-5 * size))
-    return slope, float(4 * roughness.max(initial=0) + 2.0**-32 * size)
+    scale = size.max(initial=0) + np.abs(centre).sum()
+    doubt = 4 * roughness.max(initial=0) + 2.0 ** (-32 if is_fine else -28) * scale
+    return Derivative(slope, size, float(doubt), bool((roughness <= 1e-5 * scale).all()))

@@ -121,7 +121,7 @@ class Scope:
     ) -> list[Result]:
         given = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
         opsets = {**self.opsets, **opsets_of(function)}
-        body = Scope(opsets, self.functions, ChainMap(given), arguments=arguments, in_function=True)
+        body = type(self)(opsets, self.functions, ChainMap(given), arguments=arguments, in_function=True)
         body.run(function.node, [])
         # A body that depends on its node leaves out the outputs that the node does not want.
         return [body.results.get(name) for name in function.output if name]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import Bounded, carry, function, rounded, summed
+from onnx_conformance.oracle.accuracy import Bounded, carry, exact, function, rounded, summed
 from onnx_conformance.oracle.meanings import Node, Real, Tensor, as_real, defines
 from onnx_conformance.oracle.operators.activations import swish
 from onnx_conformance.oracle.operators.attention import join_heads, shared, split_heads
@@ -74,7 +74,7 @@ def causal_conv_with_state(
     *,
     activation: str,
     dilation: int = 1,
-) -> tuple[Bounded, Array]:
+) -> tuple[Bounded, Bounded]:
     length, taps = x.shape[2], weight.shape[2]
     if past_state is None:
         past_state = np.zeros((*x.shape[:2], (taps - 1) * dilation), x.dtype)
@@ -82,4 +82,5 @@ def causal_conv_with_state(
     terms = [weight[:, :, j] * as_real(padded[:, :, j * dilation :][:, :, :length]) for j in range(taps)]
     terms += [] if bias is None else [bias[:, None]]
     z = summed(sum(terms), sum(map(np.abs, terms)), len(terms))
-    return z if activation == "none" else swish(carry(z), alpha=1), padded[:, :, length:]
+    present_state = exact(padded[:, :, length:]).with_signed_zero()
+    return z if activation == "none" else swish(carry(z), alpha=1), present_state

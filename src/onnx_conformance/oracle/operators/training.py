@@ -105,13 +105,13 @@ def momentum(
 def gradient(
     *inputs: Tensor, xs: list[str], y: str, zs: list[str] | None, node: Node
 ) -> tuple[Bounded | None, ...]:
-    """A backward pass has steps that we do not see, so its bound is a multiple of the largest derivative."""
+    """A backward pass has steps that we do not see, so its bound grows with the largest derivative too."""
     point = dict(zip([*xs, *(zs or [])], inputs, strict=True))
 
     def partial(name: str) -> Bounded:
-        slope, doubt = differentiate(node.scope, y, point, name)
+        slope, size, doubt, _ = differentiate(node.scope, y, point, name)
         with precision(coarsest(node)):
-            error = doubt + 4 * function_ulps() * eps() * np.abs(slope).max(initial=0)
+            error = doubt + function_ulps() * eps() * (3 * size + size.max(initial=0))
         return within(slope, error, "the rounding of a backward pass").typed(point[name].dtype)
 
     return tuple(
