@@ -7,6 +7,7 @@ from typing import Any
 import onnx
 
 from onnx_conformance.oracle import UnknownOperatorError, best_values
+from onnx_conformance.spec.training_info import drive
 
 
 def versions() -> dict[str, str]:
@@ -24,3 +25,8 @@ def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:
 
 def declines(error: Exception) -> bool:
     return isinstance(error, UnknownOperatorError)
+
+
+def train(model: bytes, batches: list[dict[str, Any]]) -> list[bytes]:
+    steps = drive(onnx.load_from_string(model), batches, best_values, initialize=True)
+    return [step.model.SerializeToString() for step in steps]

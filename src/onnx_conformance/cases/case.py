@@ -59,6 +59,8 @@ class Case:
     """Runs and judges the case, given a time limit, where that takes more than running the model on its feeds."""
     script: Script | None = None
     """Set in a case for exporters, whose model is empty and which has no feeds."""
+    attachments: Callable[[], dict[str, bytes]] = dict
+    """More files for its exported folder, by relative path."""
 
     @property
     def unspecified(self) -> tuple[str, ...]:

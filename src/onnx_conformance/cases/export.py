@@ -29,7 +29,8 @@ def export_case(case: Case, root: Path) -> None:
 
 def write_folder(case: Case, folder: Path) -> None:
     (folder / "model.onnx").write_bytes(case.model_bytes)
-    for name, content in case.files.items():
+    for name, content in (case.files | case.attachments()).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     declared = {value.name: value.type for value in case.model.graph.input}
     written: list[Expected] = []

@@ -20,6 +20,7 @@ from onnx_conformance.cases.case import Case
 from onnx_conformance.errors import InputError
 from onnx_conformance.oracle import Answer, Expected
 from onnx_conformance.oracle.graphs import Result
+from onnx_conformance.spec.training_validity import require_valid_training_info
 from onnx_conformance.spec.types import describe, element_of, is_float
 from onnx_conformance.spec.values import Value, deserialize
 
@@ -36,6 +37,7 @@ class FolderRef:
             model = onnx.load(path)
             if not model.graph.output:
                 raise ValueError("it has no graph with outputs")
+        require_valid_training_info(model, str(path))
         rtol, atol = _tolerances(self.path / "data.json")
         model_bytes = model.SerializeToString()
         digest = hashlib.sha256(model_bytes + repr((rtol, atol)).encode())

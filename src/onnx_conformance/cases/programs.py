@@ -35,6 +35,8 @@ class Program:
     may_refuse: bool = False
     must_refuse: bool = False
     """The edited model has no meaning, so any answer is wrong."""
+    finish: Callable[[Case], Case] | None = None
+    """Completes a case that is more than a model and its feeds."""
 
 
 def make_model(graph: GraphProto, opsets: Mapping[str, int]) -> ModelProto:
@@ -74,7 +76,7 @@ def build_case(case_id: str, requirement: str, program: Program) -> Case:
     declared = {value.name: value.type for value in model.graph.input}
     for name, value in (item for feeds in program.feeds for item in feeds.items()):
         digest.update(serialize(value, name, declared[name]))
-    return Case(
+    case = Case(
         id=case_id,
         requirement=requirement,
         model=model,
@@ -88,6 +90,7 @@ def build_case(case_id: str, requirement: str, program: Program) -> Case:
         must_refuse=program.must_refuse,
         is_rejected=bool(program.rejected),
     )
+    return program.finish(case) if program.finish else case
 
 
 def _declare_outputs(model: ModelProto, answers: list[Answer], *, open_shapes: bool) -> None:

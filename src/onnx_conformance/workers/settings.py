@@ -37,6 +37,7 @@ class Settings:
     frameworks: list[str] = field(default_factory=list)
     opsets: dict[str, int] = field(default_factory=dict)
     opset_is_ceiling: bool = False
+    takes_over_from: str = ""
     environment: dict[str, Any] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
     variants: dict[str, Any] = field(default_factory=dict)

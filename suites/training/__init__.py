@@ -1,0 +1,1 @@
+"""Gradients, optimizers, `training_info`, and training that continues in another framework."""
