@@ -5,9 +5,11 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
+import keras_training
 import numpy as np
 import onnx
 import tensorflow as tf
+from keras_training import Arrays
 from onnx_tf.backend import prepare as convert
 
 REFUSALS = ("BackendIsNotSupposedToImplementIt", "is not supported in Tensorflow", "is not implemented")
@@ -17,6 +19,8 @@ TENSORFLOW_REFUSALS = (
     "No OpKernel was registered",
     "Unsupported numpy type",
     "with an unsupported type (<class 'dict'>)",
+    "gradient registry has no entry",
+    "No gradient defined for operation",
 )
 CASTS: list[str] = []
 
@@ -46,6 +50,16 @@ def load(model: bytes, auto_cast: bool = False) -> Callable[[dict[str, Any]], li
 
 def load_file(path: str, auto_cast: bool = False) -> Callable[[dict[str, Any]], list[Any]]:
     return load(onnx.load(path).SerializeToString(), auto_cast)
+
+
+def gradients(
+    model: bytes, feeds: Arrays, cotangents: Arrays, names: list[str], auto_cast: bool
+) -> list[Any]:
+    return keras_training.gradients(model, feeds, cotangents, {}, names, auto_cast)
+
+
+second_gradients = keras_training.gradients
+optimize = keras_training.optimize
 
 
 def remarks() -> str:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import onnx
 
 sys.path.append(str(Path(__file__).parents[1] / "onnx2torch"))
 
+import torch_training
+from torch_training import Arrays
 from torch_values import admit_torchvision, call, input_names, lacks_torchvision
 
 admit_torchvision()
@@ -39,8 +42,28 @@ def load_file(path: str) -> Callable[[dict[str, Any]], Any]:
     return load(onnx.load(path).SerializeToString())
 
 
+def _imported(proto: onnx.ModelProto) -> tuple[Any, torch_training.Forward]:
+    module, names = ConvertModel(proto).eval(), input_names(proto)
+
+    def forward(inputs: Arrays) -> list[Any]:
+        result = module(*(inputs[name] for name in names))
+        return [result] if len(proto.graph.output) == 1 else list(result)
+
+    return module, forward
+
+
+def gradients(model: bytes, feeds: Arrays, cotangents: Arrays, names: list[str]) -> list[Any]:
+    return torch_training.gradients(_imported, model, feeds, cotangents, {}, names)
+
+
+second_gradients = partial(torch_training.gradients, _imported)
+optimize = partial(torch_training.optimize, _imported)
+
+
 def declines(error: Exception) -> bool:
-    return isinstance(error, NotImplementedError) or any(words in str(error) for words in REFUSALS)
+    refusals = (*REFUSALS, *torch_training.REFUSALS)
+    return isinstance(error, NotImplementedError) or any(words in str(error) for words in refusals)
 
 
-excuses = lacks_torchvision
+def excuses(error: Exception) -> bool:
+    return lacks_torchvision(error) or isinstance(error, torch_training.LostWeightError)

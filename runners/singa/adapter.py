@@ -4,6 +4,7 @@ import collections
 import collections.abc
 import faulthandler
 from collections.abc import Callable
+from functools import reduce
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -32,7 +33,7 @@ def _restore_names() -> None:
 _restore_names()
 
 import singa  # noqa: E402
-from singa import sonnx  # noqa: E402
+from singa import autograd, sonnx, tensor  # noqa: E402
 
 faulthandler.disable()  # SINGA enables it, and its list of modules would bury the reason for a crash.
 
@@ -63,6 +64,48 @@ def load(model: bytes) -> Callable[[dict[str, Any]], Any]:
 
 def load_file(path: str) -> Callable[[dict[str, Any]], Any]:
     return load(onnx.load(path).SerializeToString())
+
+
+def gradients(model: bytes, feeds: dict[str, Any], cotangents: dict[str, Any], names: list[str]) -> list[Any]:
+    """SINGA records a graph only in training, in which its BatchNormalization and Dropout train too."""
+    imported = sonnx.SONNXModel(onnx.load_from_string(model))
+    prepared = imported.sg_ir
+    sources = {}
+    for declared in prepared.inputs:
+        value = feeds[declared.name].astype(sonnx.onnx_type_to_singa_type(declared.dtype))
+        sources[declared.name] = source = tensor.from_numpy(np.atleast_1d(value))
+        source.requires_grad = source.stores_grad = declared.name in names
+        source.creator = autograd.Dummy(source, declared.name)
+    autograd.training = True
+    try:
+        outputs = prepared.run(list(sources.values()))
+        by_name = {declared.name: y for declared, y in zip(prepared.outputs, outputs, strict=True)}
+        # `backward` starts from a single value.
+        sums = [
+            autograd.matmul(autograd.reshape(by_name[name], (1, seed.size)), _constant(seed.reshape(-1, 1)))
+            for name, seed in cotangents.items()
+            if by_name[name].size() == seed.size
+        ]
+        results = [
+            tensor.to_numpy(y).astype(onnx.helper.tensor_dtype_to_np_dtype(declared.dtype))
+            for declared, y in zip(prepared.outputs, outputs, strict=True)
+        ]
+        pairs = (
+            list(autograd.backward(reduce(autograd.add, sums), _constant(np.ones((1, 1))))) if sums else []
+        )
+    finally:
+        autograd.training = False
+    for node, layer in prepared.layers:
+        sources |= {name: getattr(layer, own) for name, own in node.weight_inputs.items()}
+    found = {id(source): tensor.to_numpy(gradient) for source, gradient in pairs}
+    return [results, [found.get(id(sources.get(name))) for name in names]]
+
+
+def _constant(value: Any) -> Any:
+    constant = tensor.from_numpy(value.astype(np.float32))
+    constant.requires_grad = False
+    constant.creator = autograd.Dummy(constant)
+    return constant
 
 
 def declines(error: Exception) -> bool:

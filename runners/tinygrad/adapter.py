@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import ml_dtypes
@@ -16,7 +17,7 @@ from tinygrad.nn.onnx import OnnxRunner
 
 REFUSALS = re.compile(
     r"is not a valid (OnnxDataType|Domain|AttributeType)|sequence must be homogeneous"
-    r"|not supported|only float32 is supported"
+    r"|not supported(?! between)|only float32 is supported"
     r"|^\{\}$"  # Its assertion that a type holds tensors shows what it has parsed of a map: nothing.
 )
 
@@ -27,7 +28,12 @@ def versions() -> dict[str, str]:
 
 
 def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
-    return _runner(Tensor(model))
+    if b"ai.onnx.preview.training" not in model:
+        return _runner(Tensor(model))
+    # Its optimizers assign to their initializers, which works only if those were copied out of a file.
+    with NamedTemporaryFile(suffix=".onnx", dir=".", delete=False) as file:
+        file.write(model)
+    return _runner(Path(file.name))
 
 
 def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:
