@@ -24,9 +24,9 @@ class Summary:
 
     @property
     def share(self) -> float | None:
-        """The score; or of an exporter's programs, the share that it exports right."""
-        if self.column.latest.role != "exporter":
-            return self.score if self.tested else None
+        """A backend's score. The other roles are not meant for every case, so theirs is the share that passes."""
+        if self.column.latest.role in ("runtime", "importer"):
+            return self.score if self.tested and self.column.profile != "selection" else None
         scored = sum(self.counts[status] for status in SCORED)
         return self.counts[Status.PASS] / scored if scored else None
 
@@ -61,4 +61,9 @@ def summarize(results: Results, operators: pd.DataFrame | None = None) -> list[S
         )
         for column in results.columns
     ]
-    return sorted(summaries, key=lambda s: (-s.score if s.column.is_ranked else 1, s.column.name))
+
+    def place(summary: Summary) -> tuple[bool, float, str]:
+        merit = summary.share or 0 if summary.column.latest.role == "transformer" else summary.score
+        return not summary.column.is_ranked, -merit * summary.column.is_ranked, summary.column.name
+
+    return sorted(summaries, key=place)

@@ -17,6 +17,7 @@ from google.protobuf import json_format, message, text_format
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, external_data_helper, serialization
 
 from onnx_conformance.errors import InputError
+from onnx_conformance.spec.training_validity import require_valid_training_info
 
 MOST_BYTES = onnx.checker.MAXIMUM_PROTOBUF
 MOST_TEXT_BYTES = 256 << 20
@@ -108,6 +109,7 @@ def _parse(path: Path) -> ModelProto:
             f"{path} is truncated or is not an ONNX model: it has no graph with outputs, or no opset."
         )
     _measure(model, path)
+    require_valid_training_info(model, str(path))
     return model
 
 
