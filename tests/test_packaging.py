@@ -28,7 +28,7 @@ def test_an_installed_package_has_its_suites_runners_reports_and_site(tmp_path, 
     run("venv/bin/onnx-conformance", "run", "Relu/v14/float32")
     assert (tmp_path / "onnx-results/site/static/style.css").exists()
     assert "1 passed" in run(
-        "venv/bin/pytest", "--onnx-runner", "onnxruntime", "--onnx-select", "Relu/v14/float32"
+        "venv/bin/pytest", "--onnx-runner", "onnxruntime", "--onnx-select", "operators/Relu/v14/float32"
     )
     [installed] = tmp_path.glob("venv/lib/*/site-packages/onnx_conformance")
     assert (installed / "runners/onnx-tf/requirements.txt").exists()

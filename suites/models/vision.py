@@ -9,10 +9,10 @@ from .layers import TYPES, batch_norm, conv, in_its_type, number, weights
 
 
 def tiny_yolo(draw: Draw) -> list[Any]:
-    """The nine convolutions, at an eighth of their width, for two anchors and two classes."""
+    """The nine convolutions, for two anchors and two classes. Wider ones would leave float16's bounds blind."""
     image = draw.integers((1, 3, 64, 64), 0, 255)
     x = node("Add", node("Mul", image, number(draw, 1 / 128)), number(draw, [[[-1.0]], [[-0.9]], [[-0.8]]]))
-    widths = (3, 2, 4, 8, 16, 32, 64, 64, 64)
+    widths = (3, 2, 3, 4, 4, 5, 6, 7, 7)
     for index, (before, after) in enumerate(pairwise(widths)):
         x = batch_norm(draw, conv(draw, x, (after, before, 3, 3), auto_pad="SAME_UPPER"), after)
         x = node("LeakyRelu", x, alpha=0.1)

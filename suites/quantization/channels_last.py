@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.cases import Draw, Program, Topic, constant, graph, grid, node, value_of
+from onnx_conformance.spec.types import DType
 
-from .layers import LAYERS, Layer, first_form, usual_opset
+from .layers import GLOBAL_POOLS, LAYERS, Layer, first_form, usual_opset
 from .steps import SIDES, Shape, Steps
 from .wrapping import applied, operands, results
 
@@ -97,6 +98,11 @@ def channels_last(draw: Draw, form: Layer) -> Program:
     return in_floats(draw, form, INVERSE) if draw.is_float else in_steps(draw, form, "inside")
 
 
+def is_sharp(form: Layer, dtype: DType) -> bool:
+    """The bound on a float16 sum over a large plane would admit any answer."""
+    return dtype != np.float16 or form is not GLOBAL_POOLS["large"]
+
+
 def channels_last_qdq(draw: Draw, quantizers: str) -> Program:
     """A Transpose may cross a quantizer only if that quantizer's axis moves with it."""
     return in_steps(draw, first_form(draw.schema.name), quantizers)
@@ -120,7 +126,8 @@ for operator, forms in LAYERS.items():
     first = grid(form=dict(list(forms.items())[:1]))
     profile = "smoke" if operator == "Resize" else "core"
     if is_windowed:
-        topic.cases(grid(form=forms), opsets=opsets, types=("float32", "int8", "float16"), profile=profile)(
+        points = grid(form=forms).where(is_sharp)
+        topic.cases(points, opsets=opsets, types=("float32", "int8", "float16"), profile=profile)(
             channels_last
         )
     else:

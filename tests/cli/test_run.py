@@ -62,9 +62,8 @@ def wait_until(condition):
 @pytest.mark.parametrize("jobs", [1, 2])
 @pytest.mark.parametrize("how", ["ctrl-c", "kill"])
 def test_an_interrupted_run_leaves_no_process_and_resumes_to_the_same_rows(cli, faulty, jobs, how):
-    fault = (
-        "if not os.path.exists('mended'):\n    os.fork(); open('hung', 'w'); ctypes.PyDLL(None).sleep(600)"
-    )
+    hang = "os.fork(); open('hung', 'w'); ctypes.PyDLL(None).sleep(600)"
+    fault = f"os.chdir({str(cli.cwd)!r})\nif not os.path.exists('mended'):\n    {hang}"
     arguments = (*SOME, "--runner", faulty(fault, when="b'Relu' in model"), "--jobs", jobs)
     process = cli.start("run", *arguments, "--out", "out", start_new_session=True)
     wait_until((cli.cwd / "hung").exists)

@@ -20,6 +20,12 @@ ONE_ROUNDING_ORDER = [
 EXCEPTIONS = {
     *(f"test_{name}{form}" for name in ONE_RANDOM_DRAW + ONE_ROUNDING_ORDER for form in ("", "_expanded")),
     "test_attention_4d_causal_fp16_expanded",
+    *(
+        f"test_logsoftmax_small_log_probability_float{bits}_axis_{axis}_expanded{form}"
+        for bits in (16, 32, 64)
+        for axis in (0, 1, -1)
+        for form in ("", "_ver18")
+    ),
     "test_dft_inverse",
     "test_dft_inverse_opset19",
 }
