@@ -15,7 +15,7 @@ from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.models import program_of
 from onnx_conformance.execution.autograd import Autograd
 from onnx_conformance.oracle import best_values
-from onnx_conformance.spec.schemas import history
+from onnx_conformance.spec.schemas import Schema, history
 from onnx_conformance.spec.training_info import DOMAIN, graphs_in, with_graph
 from onnx_conformance.spec.types import Array, is_float
 from onnx_conformance.spec.values import type_of
@@ -173,11 +173,19 @@ def differentiable(
             )
             others |= {versions[-1].version} if usual < versions[-1].version <= last else set()
             both_ways(name, points, opsets=[usual], profile="smoke" if smoke else "core")(gradient)
-            both_ways(name, points, opsets=[usual], types=["float64"], profile="full")(gradient)
+            if _has_float64([schema for schema in versions if schema.version <= usual][-1]):
+                both_ways(name, points, opsets=[usual], types=["float64"], profile="full")(gradient)
             both_ways(name, points, opsets=sorted(others), profile="full")(gradient)
         return function
 
     return register
+
+
+def _has_float64(schema: Schema) -> bool:
+    """The checker rejects MeanVarianceNormalization in it, for the float32 constants of its function body."""
+    return "float64" in schema.allowed(schema.inputs[0][1]) + schema.types.get("T", ()) and (
+        schema.name != "MeanVarianceNormalization"
+    )
 
 
 def _changes(versions: Sequence[Any], old: int, new: int) -> bool:
