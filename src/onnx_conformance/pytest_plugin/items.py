@@ -77,11 +77,10 @@ class _Item(pytest.Item):
         return self.path / Root.NAME, 0, self.name
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        return (
-            str(excinfo.value)
-            if isinstance(excinfo.value, InputError)
-            else super().repr_failure(excinfo, style)
-        )
+        # pytest would render a traceback for each xfail too, which costs more than the test's cases.
+        if isinstance(excinfo.value, (InputError, pytest.xfail.Exception)):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
 
 
 class Cases(_Item):
