@@ -17,6 +17,7 @@ import onnxruntime
 from measuring import OURS, Cost, cost_of
 
 from onnx_conformance.analysis.table import load
+from onnx_conformance.locations import shipped
 from onnx_conformance.spec.values import deserialize
 
 OFFICIAL = """
@@ -79,7 +80,8 @@ def main() -> None:
         found = {"the official suite": official(folder), "one job": ours("one", "--jobs", "1")}
         found["two jobs"] = ours("two", "--jobs", "2")
         found["a tenth, one job"] = ours("tenth", "--jobs", "1", "--shard", "1/10")
-        plugin = ["--onnx-runner", "onnxruntime", "--onnx-profile", profile, "--onnx-update-expectations"]
+        known = shipped("runners") / "onnxruntime/expectations.toml"
+        plugin = ["--onnx-runner", "onnxruntime", "--onnx-profile", profile, f"--onnx-expectations={known}"]
         found["through pytest"] = (
             found["one job"][0],
             cost_of(sys.executable, "-m", "pytest", *plugin, cwd=name),
