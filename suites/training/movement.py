@@ -84,8 +84,8 @@ def scattered(draw: Draw, axis: int | None) -> Call:
     return call(draw.tensor((3, 3)), constant([[2, 0], [1, 2]]), draw.tensor((2, 2)), axis=axis)
 
 
-@differentiable("ScatterND")
-def scattered_slices(draw: Draw) -> Call:
+@differentiable("ScatterND", grid(indices=["rows"]))
+def scattered_slices(draw: Draw, indices: str) -> Call:
     """A slice that is overwritten has no gradient, and its update has."""
     return call(draw.tensor((4, 2)), constant([[3], [1]]), draw.tensor((2, 2)))
 

@@ -125,13 +125,13 @@ def fed_statistics(draw: Draw, stored: bool) -> Call:
 
 @differentiable(
     "BatchNormalization",
-    grid(training_mode=[1], stored=[True, False]),
+    grid(training_mode=[1], const=[True, False]),
     fixed=["input_mean", "input_var"],
     since=14,
 )
-def batch_statistics(draw: Draw, stored: bool, training_mode: int) -> Call:
+def batch_statistics(draw: Draw, const: bool, training_mode: int) -> Call:
     """In training the gradient passes through the batch's own mean and variance."""
-    return batch_normalization(draw, stored, training_mode=training_mode, outputs=3)
+    return batch_normalization(draw, const, training_mode=training_mode, outputs=3)
 
 
 LOSSES = grid(reduction=[None, "sum", "none"], weighted=[False, True], ignore_index=[None, 1])

@@ -40,9 +40,13 @@ def only(values: dict[str, Array], *names: str) -> dict[str, Array]:
 
 
 @training_info(
-    "TrainingInfo", grid(backward=BACKWARD), transformed=True, types=("float32", "float64"), profile="smoke"
+    "TrainingInfo",
+    grid(entries=["one"], backward=BACKWARD),
+    transformed=True,
+    types=("float32", "float64"),
+    profile="smoke",
 )
-def linear(draw: Draw, backward: str) -> Program:
+def linear(draw: Draw, entries: str, backward: str) -> Program:
     """The algorithm runs joined to the inference graph, and its bound outputs replace the weights."""
     weights, batches = regression(draw)
     program = written(draw, LINEAR, "y", only(batches[0], "x"), weights)

@@ -42,8 +42,13 @@ def test_profiles_nest():
 
 def test_queries_are_a_union_and_exact_ids_select_themselves():
     assert sorted(ids("Abs", "Abs/v13", "Neg")) == sorted(ids("Abs") + ids("Neg"))
-    some = ids(profile="core")[::3]
+    some = ids(profile="core")[::30]
     assert ids(*some) == some
+
+
+def test_no_id_read_as_a_query_matches_another():
+    everything = QuerySet(ids(profile="full"))
+    assert [q.text for q in everything.queries if list(everything.matching(q.text)) != [q]] == []
 
 
 @pytest.mark.parametrize(

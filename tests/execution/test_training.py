@@ -51,7 +51,7 @@ def test_variables_are_assigned_at_once_and_the_given_model_stays_as_it_was():
 
 
 def test_the_driver_says_what_is_wrong_with_a_batch_a_runner_or_a_model():
-    case = find(f"{INFO}/driven/backward:operator").build()
+    case = find(f"{INFO}/driven/entries:one/backward:operator").build()
     with pytest.raises(InputError, match="iteration 1: the batch has no value for the input 'target'"):
         list(train(case.model, case.feeds, "onnxruntime"))
     with pytest.raises(RunnerError, match=r"unsupported on onnxruntime.*Gradient"):
