@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import time
 
@@ -7,13 +8,14 @@ import psutil
 import pytest
 
 RELU = "operators/Relu/v13/float32/basic"
-SOME = ("Abs/v13/float32", "Neg/v13/float32", "Relu/v13/float32")
+SOME = tuple(f"operators/{name}/v13/float32" for name in ("Abs", "Neg", "Relu"))
 
 
 def test_a_plain_run_is_the_smoke_profile_on_two_runners_with_a_summary_and_a_site(cli):
     out = cli("run").out
     rows = cli.rows("onnx-results")
-    listed = {case for case in cli("list").out.split() if not case.startswith("exporters/")}
+    for_others = re.compile("^exporters/|/autograd|/preserved")  # For exporters, importers and transformers.
+    listed = {case for case in cli("list").out.split() if not for_others.search(case)}
     assert {case for case, _ in rows} == listed
     assert rows[RELU, "onnxruntime"].status == rows[RELU, "reference"].status == "pass"
     assert not [row for row in rows.values() if row.status in ("harness_error", "not_run")]
@@ -107,7 +109,7 @@ def test_a_runner_that_cannot_start_is_reported_once_and_accused_of_nothing(
     cli.variables["ONNX_CONFORMANCE_CACHE"] = str(cli.cwd / "cache")
     folder = faulty("pass")
     (folder / file).write_text(content)
-    arguments = ("Abs/v13/float32", "--runner", folder, "--runner", "onnxruntime")
+    arguments = (SOME[0], "--runner", folder, "--runner", "onnxruntime")
     said = cli("run", *arguments, "--out", "out", status=1)
     assert (said.out + said.err).count(words) == 1
     assert {(runner, row.status) for (_, runner), row in cli.rows().items()} == {
