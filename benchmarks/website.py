@@ -59,6 +59,7 @@ def main() -> None:
                 ("q", ""),
                 ("show", "flagged"),
             ):
+                page.wait_for_selector("[aria-busy=false]")
                 print(f"filter {change}: painted after {page.evaluate(FILTER, change):.0f} ms")
 
 

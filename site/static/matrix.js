@@ -6,6 +6,9 @@ const table = document.querySelector(".matrix");
 const runners = [...table.tHead.querySelectorAll("a")].map((link) => link.firstChild.data.trim());
 const hiddenColumns = document.head.appendChild(document.createElement("style"));
 const tallies = new WeakMap();
+const ROWS_A_TURN = 10;
+const ROW_HEIGHT = 27; // Roughly, in pixels. It decides only which rows are filled first.
+let nextTurn;
 const FIELDS = ["q", "opset", "type", "domain", "suite", "show"];
 const SHOWS = {
   "": () => true,
@@ -39,12 +42,27 @@ function figureOf([passed, , , scored], isNarrow) {
   return `${Math.max(Math.floor((100 * passed) / scored), Math.sign(passed))}%`;
 }
 
+function addCells(row) {
+  const page = row.querySelector("a").getAttribute("href");
+  for (const slug of MATRIX.slugs) {
+    row.insertCell().append(Object.assign(document.createElement("a"), { href: `${page}#on-${slug}`, tabIndex: -1 }));
+  }
+}
+
 function show(cell, tally, isNarrow) {
   const [verdict, figure] = [verdictOf(tally), figureOf(tally, isNarrow)];
   tallies.set(cell, tally);
   if (cell.className !== verdict) cell.className = verdict;
   if (cell.textContent !== figure) cell.firstChild.textContent = figure;
-  return verdict;
+}
+
+// Ten thousand cells take too long at once, so `count` rows are filled now and the others wait for later turns.
+function fill(rows, count, fillRow) {
+  clearTimeout(nextTurn);
+  rows.forEach(([row], place) => row.classList.toggle("waiting", place >= count));
+  rows.slice(0, count).forEach(fillRow);
+  table.ariaBusy = rows.length > count;
+  if (rows.length > count) nextTurn = setTimeout(fill, 20, rows.slice(count), ROWS_A_TURN, fillRow);
 }
 
 function filter() {
@@ -58,25 +76,34 @@ function filter() {
   const isAsked = ([inSuite, first, last, inType]) =>
     (!suite || inSuite === suite) && (!type || inType === type) && (!opset || (first <= opset && opset <= last));
 
-  let count = 0;
+  const top = Math.floor(table.parentElement.scrollTop / ROW_HEIGHT);
+  const onScreen = Math.ceil((innerHeight - Math.max(table.tHead.getBoundingClientRect().bottom, 0)) / ROW_HEIGHT);
+  const shown = [];
   for (const row of table.tBodies[0].rows) {
     const { name } = row.dataset;
     let isShown = (!domain || row.dataset.domain === domain) && (!words.length || words.some((word) => name.toLowerCase().includes(word)));
     if (isShown) {
-      const slices = Object.hasOwn(MATRIX.subjects, name) ? MATRIX.subjects[name].filter(isAsked) : [];
-      const verdicts = columns.map((column) => show(row.cells[column + 1], tallyOf(slices, column), isNarrow));
+      const leftOut = !suite && MATRIX.differentiated.includes(name) ? "training" : "";
+      const all = Object.hasOwn(MATRIX.subjects, name) ? MATRIX.subjects[name] : [];
+      const slices = all.filter((slice) => slice[0] !== leftOut && isAsked(slice));
+      const sums = columns.map((column) => tallyOf(slices, column));
+      const verdicts = sums.map(verdictOf);
       // Unless runners are picked, one that has no such cases at all, as an exporter has none of Conv, has no say.
       const said = picked.length || !slices.length ? verdicts : verdicts.filter((verdict) => verdict !== "untested");
       isShown = (slices.length > 0 || !(suite || type || opset)) && SHOWS[shows](said);
+      if (isShown) shown.push([row, sums]);
     }
     row.hidden = !isShown;
-    count += isShown;
   }
   const rules = runners.map((_, column) => (isPicked[column] ? "" : `.matrix tr > :nth-child(${column + 2}) { display: none; }`)).join("");
   if (hiddenColumns.textContent !== rules) hiddenColumns.textContent = rules;
   table.classList.toggle("many", isNarrow);
   form.querySelector(".picker span").textContent = picked.length ? picked.join(", ") : "all";
-  form.querySelector("output").value = `${count} of ${table.tBodies[0].rows.length}`;
+  form.querySelector("output").value = `${shown.length} of ${table.tBodies[0].rows.length}`;
+  fill([...shown.slice(top), ...shown.slice(0, top)], Math.max(onScreen, ROWS_A_TURN), ([row, sums]) => {
+    if (row.cells.length === 1) addCells(row);
+    columns.forEach((column, place) => show(row.cells[column + 1], sums[place], isNarrow));
+  });
 }
 
 function update() {

@@ -63,6 +63,7 @@ def figure(rows, runner, operator, **wanted):
 
 
 def matrix_cell(page, operator, runner):
+    page.wait_for_selector("[aria-busy=false]")
     column = page.locator(".matrix thead th").all_text_contents().index(runner)
     return page.locator(f".matrix tr[data-name={operator}] > *").nth(column)
 
@@ -104,6 +105,35 @@ def test_filters_narrow_the_matrix_and_survive_a_reload(page, real):
     assert shown(page) == ["Binarizer"]
 
 
+def test_no_row_keeps_the_figures_of_an_earlier_filter(page, real):
+    site, rows = real
+    page.goto(f"{site}/matrix.html?type=float16")
+    matrix_cell(page, "Softmax", "reference").scroll_into_view_if_needed()
+    for type_name in ("float32", "float64", ""):
+        page.locator("[name=type]").select_option(type_name)
+    assert matrix_cell(page, "MaxPool", "reference").text_content() == figure(rows, "reference", "MaxPool")
+    assert page.locator(".matrix tbody td").count() == 2 * len(shown(page))
+    assert not page.locator(".waiting").count()
+
+
+def test_a_refused_gradient_is_no_gap_in_the_operator(page, write_journal, tmp_path):
+    rows = [
+        Row("operators/Abs/v13/float32/basic", Status.PASS, types={"T": "float32"}),
+        Row("training/Abs/v13/float32/gradient", Status.UNSUPPORTED),
+        Row("training/Adam/v1/float32/steps", Status.UNSUPPORTED),
+    ]
+    site = render_site(load([write_journal(rows, "mine")]), tmp_path / "site").parent.as_uri()
+    for query, operator, verdict in (
+        ("", "Abs", "supported"),
+        ("", "Adam", "missing"),
+        ("suite=training", "Abs", "missing"),
+    ):
+        page.goto(f"{site}/matrix.html?{query}")
+        assert matrix_cell(page, operator, "mine").get_attribute("class") == verdict
+    page.goto(f"{site}/operators/Abs.html")
+    assert page.locator("[data-runner=mine] .chip").inner_text() == "1/1"
+
+
 def test_picked_runners_show_what_works_on_all_of_them(page, real):
     page.goto(f"{real[0]}/matrix.html?q=Softmax,Relu&opset=11&type=float32&show=everywhere")
     assert shown(page) == []  # onnx.reference gives opset 11 the meaning of opset 13.
@@ -141,8 +171,7 @@ def test_every_link_leads_somewhere(real, module_cli):
             parts = urlsplit(address)
             target = Path(os.path.normpath(path.parent / parts.path)) if parts.path else path
             assert target.is_file(), f"{address} in {path.name}"
-            is_empty_cell = path.name == "matrix.html" and "<section" not in pages.get(target, "")
-            assert not parts.fragment or is_empty_cell or f'id="{parts.fragment}"' in pages[target]
+            assert not parts.fragment or f'id="{parts.fragment}"' in pages[target]
 
 
 def test_each_kind_of_page_fits_a_phone(page, real):

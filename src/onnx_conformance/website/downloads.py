@@ -25,7 +25,7 @@ def write_downloads(site: Overview, folder: Path) -> None:
     }
     document = {"format": reports.JSON_FORMAT, "runners": runners, "operators": operators}
     (folder / "summary.json").write_text(json.dumps(document) + "\n")
-    tally = counts(site.counted, ["operator", "runner"]).reset_index()
+    tally = counts(site.counted[~site.is_derivative], ["operator", "runner"]).reset_index()
     reports.as_text_cells(tally).to_csv(folder / "operators.csv", index=False, errors="replace")
     statuses = site.table.pivot(index="case", columns="runner", values="status")
     statuses.columns = reports.as_text_cells(statuses.columns.to_frame())["runner"].tolist()
@@ -54,7 +54,12 @@ def _matrix(site: Overview) -> dict[str, Any]:
         wide.index.tolist(), wide.to_numpy().tolist(), strict=True
     ):
         subjects.setdefault(name, []).append([suite, *_opsets(name, version), type_name, cells])
-    return {"tallies": list(kinds), "subjects": subjects}
+    return {
+        "slugs": [entry.slug for entry in site.entries.values()],
+        "differentiated": sorted(site.counted.loc[site.is_derivative, "operator"].unique()),
+        "tallies": list(kinds),
+        "subjects": subjects,
+    }
 
 
 def _opsets(name: str, version: int) -> tuple[int, int]:

@@ -84,6 +84,14 @@ class Overview:
         return self.table[~self.table["may_refuse"]]
 
     @cached_property
+    def is_derivative(self) -> pd.Series[bool]:
+        """Of `counted`. That a runner cannot differentiate Abs must not read as a gap in its Abs."""
+        for_inference = [
+            name for name, domain in self.subjects.items() if domain in ("ai.onnx", "ai.onnx.ml")
+        ]
+        return (self.counted["suite"] == "training") & self.counted["operator"].isin(for_inference)
+
+    @cached_property
     def explained(self) -> pd.DataFrame:
         return causes.with_causes(self.table)
 
@@ -102,7 +110,7 @@ class Overview:
 
     @cached_property
     def by_subject(self) -> Tallies:
-        return tallies(self.counted, ["operator"])
+        return tallies(self.counted[~self.is_derivative], ["operator"])
 
     @cached_property
     def by_scenario(self) -> Tallies:
