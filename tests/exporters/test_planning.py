@@ -75,7 +75,9 @@ def test_a_reproducer_fails_on_the_bug_and_passes_once_it_is_fixed(tmp_path, tra
         for name, content in reproducer(find(ADD).build(), resolve(str(tracer))).items():
             assert b"onnx_conformance" not in content
             (tmp_path / name).write_bytes(content)
-        return subprocess.run([sys.executable, "repro.py"], cwd=tmp_path, capture_output=True, text=True)
+        # Cached bytecode would hide an edit of the same length within the same second.
+        command = [sys.executable, "-B", "repro.py"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert reproduce().returncode == 0
     adapter = tracer / "adapter.py"
