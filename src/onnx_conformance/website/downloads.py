@@ -6,6 +6,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from onnx_conformance.analysis import reports
 from onnx_conformance.analysis.table import counts
 from onnx_conformance.results.rows import SCORED, Status
@@ -25,7 +27,14 @@ def write_downloads(site: Overview, folder: Path) -> None:
     }
     document = {"format": reports.JSON_FORMAT, "runners": runners, "operators": operators}
     (folder / "summary.json").write_text(json.dumps(document) + "\n")
-    tally = counts(site.counted[~site.is_derivative], ["operator", "runner"]).reset_index()
+    tally = pd.DataFrame(
+        [
+            (name, runner, *tally.numbers)
+            for (name,), cells in site.by_subject.items()
+            for runner, tally in cells.items()
+        ],
+        columns=["operator", "runner", *_STATUSES],
+    )
     reports.as_text_cells(tally).to_csv(folder / "operators.csv", index=False, errors="replace")
     statuses = site.table.pivot(index="case", columns="runner", values="status")
     statuses.columns = reports.as_text_cells(statuses.columns.to_frame())["runner"].tolist()
