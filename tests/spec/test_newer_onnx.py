@@ -29,4 +29,7 @@ def test_unknown_operators_and_versions_are_untested(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "('Frobnicate-1', 'no case is declared') ('Relu-30', 'newer than" in done.stdout
     assert ">Frobnicate</a>" in (tmp_path / "out/site/matrix.html").read_text()
+    assert (
+        "Frobnicate" not in (tmp_path / "out/site/data/matrix.js").read_text()
+    )  # So its cells are untested.
     assert "No runner has a result for it." in (tmp_path / "out/site/operators/Frobnicate.html").read_text()

@@ -174,6 +174,16 @@ def test_every_link_leads_somewhere(real, module_cli):
             assert not parts.fragment or f'id="{parts.fragment}"' in pages[target]
 
 
+def test_every_tested_cell_leads_to_its_runners_section(page, real, module_cli):
+    page.goto(f"{real[0]}/matrix.html")
+    page.wait_for_selector("[aria-busy=false]")
+    links = page.locator(".matrix td:not(.untested) a").all()
+    assert links
+    for link in links:
+        path, _, fragment = link.get_attribute("href").partition("#")
+        assert f'id="{fragment}"' in (module_cli.cwd / "out/site" / path).read_text()
+
+
 def test_each_kind_of_page_fits_a_phone(page, real):
     page.set_viewport_size({"width": 375, "height": 700})
     for name in (
