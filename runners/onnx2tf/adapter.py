@@ -83,6 +83,8 @@ def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
             taken = np.dtype(inputs[name]["dtype"])
             if value.dtype != (object if taken.kind == "S" else taken):
                 raise NotImplementedError(f"the converted model takes {taken.name} for {value.dtype.name}")
+            if value.ndim == 0:  # onnx2tf may declare a scalar as a vector of one, and then counts on that.
+                given[name] = value.reshape(inputs[name]["shape"])
         outputs = runner(**given)
         return [_as_declared(outputs[_name(value.name)], value, ends_channels_last) for value in graph.output]
 
@@ -104,6 +106,8 @@ def _name(name: str) -> str:
 def _as_declared(tensor: Any, declared: onnx.ValueInfoProto, ends_channels_last: bool) -> Any:
     """onnx2tf may leave an output channels-last, and does not say so. Where both layouts fit, its graph tells."""
     dims = declared.type.tensor_type.shape.dim
+    if tensor.shape == (1,) and not dims and declared.type.tensor_type.HasField("shape"):
+        return tensor.reshape(())
     if tensor.ndim != len(dims) or tensor.ndim not in (3, 4, 5):
         return tensor
     moved = np.moveaxis(tensor, -1, 1)

@@ -40,6 +40,7 @@ def test_jaxonnxruntime_computes_in_64_bits(expect):
         NEW_OPERATOR: "unsupported: NotImplementedError",
         WIDE_INTEGERS: "pass",
         "operators/Sub/v13/float64/basic": "pass",
+        "operators/Clip/v13/float32/basic": "pass",
     }
     expect("jaxonnxruntime", EVERY_IMPORTER | own)
 
@@ -61,6 +62,8 @@ def test_onnx2tf_has_its_layout_restored_but_not_its_types(expect, runner, lone_
     own = {
         NEW_OPERATOR: "unsupported: unresolved custom op",
         "operators/Conv/v11/float32/basic/image:2d/placed:no": "pass",
+        "operators/Atan/v7/float32/shapes/shape:scalar": "pass",
+        "operators/Cosh/v9/float32/shapes/shape:scalar": "pass",
         WIDE_INTEGERS: "wrong: got int32",
         "operators/GRU/v7/float32/directions/direction:omitted": "unsupported: must be constant",
         "graphs/Identities/v13/float32/removable/form:Concat/place:inside": lone_concat,
