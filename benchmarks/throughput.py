@@ -25,15 +25,14 @@ import onnx.backend.test, onnxruntime.backend
 tests = onnx.backend.test.BackendTest(onnxruntime.backend, __name__).test_cases
 globals()["OnnxBackendNodeModelTest"] = tests["OnnxBackendNodeModelTest"]
 """
+PYTEST = [sys.executable, "-m", "pytest"]
 SAMPLE = 8
 """The bare loop runs one case in this many."""
 
 
 def official(folder: Path) -> tuple[int, Cost]:
     (folder / "test_official.py").write_text(OFFICIAL)
-    cost = cost_of(
-        sys.executable, "-m", "pytest", "-k", "_cpu", "--junitxml", "official.xml", cwd=str(folder)
-    )
+    cost = cost_of(*PYTEST, "-k", "_cpu", "--junitxml", "official.xml", cwd=str(folder), may_fail=True)
     return len(ElementTree.parse(folder / "official.xml").findall(".//testcase")), cost
 
 
@@ -65,6 +64,29 @@ def bare(folder: Path, ids: list[str]) -> tuple[int, Cost]:
     return len(cases), Cost(time.monotonic() - start, time.process_time() - cpu, 0)
 
 
+def ratios(found: dict[str, tuple[int, Cost]]) -> list[tuple[str, float, str]]:
+    rate = {title: count / cost.cpu_seconds for title, (count, cost) in found.items()}
+    one, two, tenth = (found[title][1] for title in ("one job", "two jobs", "a tenth, one job"))
+    return [
+        (
+            "cases a CPU second, over the official suite's",
+            rate["one job"] / rate["the official suite"],
+            "8 or more",
+        ),
+        ("CPU for a case, over the bare loop's", rate["the bare loop"] / rate["one job"], "4 or less"),
+        ("minutes with two jobs", two.seconds / 60, "under 5"),
+        ("speed of two jobs, over one's", one.seconds / two.seconds, "1.7 or more"),
+        (
+            "CPU through pytest, over the command line's",
+            rate["one job"] / rate["through pytest"],
+            "1.3 or less",
+        ),
+        ("GB with two jobs", two.megabytes / 1024, "under 1"),
+        ("time for all cases, over a tenth's", one.seconds / tenth.seconds, "10 or less"),
+        ("memory for all cases, over a tenth's", one.megabytes / tenth.megabytes, "hardly over 1"),
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--profile", default="full")
@@ -82,16 +104,17 @@ def main() -> None:
         found["a tenth, one job"] = ours("tenth", "--jobs", "1", "--shard", "1/10")
         known = shipped("runners") / "onnxruntime/expectations.toml"
         plugin = ["--onnx-runner", "onnxruntime", "--onnx-profile", profile, f"--onnx-expectations={known}"]
-        found["through pytest"] = (
-            found["one job"][0],
-            cost_of(sys.executable, "-m", "pytest", *plugin, cwd=name),
-        )
+        # It counts tests and not cases, but its exit status says that it met the same expectations.
+        found["through pytest"] = found["one job"][0], cost_of(*PYTEST, *plugin, cwd=name)
         rows = load([folder / "one"]).table.query("status != 'crash' and suite != 'training'")
         found["the bare loop"] = bare(folder, list(rows["case"])[:: max(SAMPLE, len(rows) // 4000)])
     print(f"{'':<20}{'cases':>8}{'seconds':>9}{'CPU s':>8}{'a CPU s':>9}{'MB':>6}")
     for title, (count, cost) in found.items():
         figures = f"{cost.seconds:>9.1f}{cost.cpu_seconds:>8.1f}{count / cost.cpu_seconds:>9.0f}{cost.megabytes:>6.0f}"
         print(f"{title:<20}{count:>8,}{figures}")
+    print()
+    for title, figure, target in ratios(found):
+        print(f"{title:<60}{figure:>6.2f}   target: {target}")
 
 
 if __name__ == "__main__":

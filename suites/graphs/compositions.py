@@ -1,7 +1,7 @@
 """Seeded chains of the operator suite's own calls, to reach patterns that nobody thought of."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -9,9 +9,11 @@ import onnx
 from onnx_conformance.cases import Draw, Program, Topic, constant, graph, grid, node, operator_refs, value_of
 from onnx_conformance.cases.calls import Input
 from onnx_conformance.cases.declarations import GeneratedRef
+from onnx_conformance.cases.expressions import Node
 from onnx_conformance.cases.programs import build_case
 from onnx_conformance.oracle import Expected
 from onnx_conformance.spec.schemas import in_force
+from onnx_conformance.spec.types import Array
 
 OPERATORS = (
     *("Add", "Sub", "Mul", "Div", "Max", "Min", "Sum", "Neg", "Abs", "Exp", "Floor", "Sign"),
@@ -49,8 +51,13 @@ def fits(operator: str, given: Any, own: Any) -> bool:
     return "Pool" not in operator or given.ndim == own.ndim
 
 
-def applied(draw: Draw, operator: str, x: Any) -> Any:
-    """One of the operator's calls, with `x` in place of its first input unless that is None."""
+class Step(NamedTuple):
+    node: Node
+    value: Array
+
+
+def applied(draw: Draw, operator: str, x: Step | None) -> Step | None:
+    """One of the operator's calls, on `x` unless that is None, if it leaves values for a further step to work on."""
     refs = calls_of(operator, draw.version)
     if not refs:
         return None
@@ -58,7 +65,7 @@ def applied(draw: Draw, operator: str, x: Any) -> Any:
     call = ref.call()
     if call.outputs != (True,) or not all(map(is_tame, call.inputs)):
         return None
-    if x is not None and not fits(operator, value_of(draw, x), call.inputs[0]):
+    if x is not None and not fits(operator, x.value, call.inputs[0]):
         return None
     is_fixed = draw.rng.random() < 0.75
 
@@ -66,16 +73,14 @@ def applied(draw: Draw, operator: str, x: Any) -> Any:
         return constant(value, is_fixed) if isinstance(value, np.ndarray) else value
 
     named = {name: v if name in ref.schema.attributes else held(v) for name, v in call.named.items()}
-    return node(operator, call.inputs[0] if x is None else x, *map(held, call.inputs[1:]), **named)
-
-
-def is_lively(draw: Draw, y: Any) -> bool:
-    """Whether the step runs, and leaves values that a further step can work on."""
+    others = [held(given) for given in call.inputs[1:]]
     try:
-        value = value_of(draw, y)
+        value = value_of(draw, node(operator, x.value if x else call.inputs[0], *others, **named))
     except (ValueError, IndexError, ZeroDivisionError):
-        return False
-    return is_tame(value) and len(np.unique(value)) > 1
+        return None
+    if not is_tame(value) or len(np.unique(value)) < 2:
+        return None
+    return Step(node(operator, x.node if x else call.inputs[0], *others, **named), value)
 
 
 def is_telling(draw: Draw, y: Any) -> bool:
@@ -93,11 +98,12 @@ def is_telling(draw: Draw, y: Any) -> bool:
 @Topic("Compositions").cases(grid(length=[2, 3, 4, 5], seed=range(100)), opsets=OPSETS, profile="full")
 def chain(draw: Draw, length: int, seed: int) -> Program:
     """Operators mean the same next to each other as they do alone."""
-    y, count = None, 0
-    while count < length or not is_telling(draw, y):
+    y: Step | None = None
+    count = 0
+    while y is None or count < length or not is_telling(draw, y.node):
         if count == length:
             y, count = None, 0
         tries = (applied(draw, OPERATORS[draw.rng.integers(len(OPERATORS))], y) for _ in range(TRIES))
-        y = next((step for step in tries if step is not None and is_lively(draw, step)), None)
+        y = next(filter(None, tries), None)
         count = 0 if y is None else count + 1
-    return graph(draw, y)
+    return graph(draw, y.node)

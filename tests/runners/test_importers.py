@@ -40,7 +40,7 @@ def test_jaxonnxruntime_computes_in_64_bits(expect):
         NEW_OPERATOR: "unsupported: NotImplementedError",
         WIDE_INTEGERS: "pass",
         "operators/Sub/v13/float64/basic": "pass",
-        "operators/Clip/v13/float32/basic": "pass",
+        "operators/Clip/v13/float32/between/low:2/high:5/const:no": "pass",
     }
     expect("jaxonnxruntime", EVERY_IMPORTER | own)
 

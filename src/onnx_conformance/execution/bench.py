@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from onnx import parser
@@ -23,7 +26,9 @@ _CANARY = """
 canary (float[2] A, float[2] B) => (float[2] C) { C = Add(A, B) }
 """
 
+_BUILDING_SECONDS = 0.05
 _WORKERS: dict[str, Worker] = {}
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -109,43 +114,65 @@ def close_workers() -> None:
         _WORKERS.popitem()[1].close()
 
 
-def _attempt(worker: Worker, case: Case, timeout: float) -> Row:
+def _ask(entrant: Entrant, case: Case | Row, timeout: float) -> Row | Callable[[], Row]:
+    """Give a worker a case, unless it could not be built. Returns the result, or what will judge the reply."""
+    if isinstance(case, Row):
+        return case
+    worker = worker_of(entrant)
     if case.script:
         return exporters.judge_exported(case, worker, timeout)
     if case.procedure:
         return case.procedure(case, worker, timeout)
     if worker.runner.role != "transformer":
-        return judge(case, worker.run(case.model_bytes, case.feeds, timeout, case.files))
+        return partial(judge, case, worker.run(case.model_bytes, case.feeds, timeout, case.files))
     narrows = worker.runner.settings.narrows_to_float16
     in_float16 = transformers.narrowed(case) if narrows else None
     if (narrows and in_float16 is None) or case.is_rejected or case.must_refuse or case.files:
         return Row(case.id, Status.NOT_RUN, inapplicable=True)
-    return transformers.judge_transformed(case, worker.run(case.model_bytes, [], timeout), in_float16)
+    reply = worker.run(case.model_bytes, [], timeout)
+    return partial(transformers.judge_transformed, case, reply, in_float16)
+
+
+def _guarded(case_id: str, words: str, step: Callable[[], _T]) -> _T | Row:
+    """A fault of the suite's costs one case, and is held against no backend."""
+    try:
+        return step()
+    except InputError:
+        raise
+    except StartError as error:
+        return Row(case_id, Status.HARNESS_ERROR, tidy(f"The worker did not start again: {error}"))
+    except Exception as error:
+        return Row(case_id, Status.HARNESS_ERROR, tidy(f"{words}: {error!r}"))
 
 
 Task = tuple[Ref, tuple[int, ...]]
 """A case, and the positions of the entrants that still owe a result on it."""
 
 
-def run_batch(tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float) -> list[tuple[int, Row]]:
-    """Build each case once and give it to each entrant. Workers outlive the batch."""
-    rows = []
+def _built(tasks: Sequence[Task]) -> Iterator[list[tuple[str, Case | Row, tuple[int, ...]]]]:
+    """The cases, a few at a time. Large ones are slow to build, so the time also bounds the memory."""
+    built, start = [], time.monotonic()
     for ref, owing in tasks:
-        try:
-            case = ref.build()
-        except InputError:
-            raise
-        except Exception as error:
-            fault = Row(ref.id, Status.HARNESS_ERROR, tidy(f"The case could not be built: {error!r}"))
-            rows += [(index, fault) for index in owing]
-            continue
-        for index in owing:
-            worker = worker_of(entrants[index])
-            try:
-                row = _attempt(worker, case, timeout)
-            except StartError as error:
-                row = Row(ref.id, Status.HARNESS_ERROR, tidy(f"The worker did not start again: {error}"))
-            except Exception as error:
-                row = Row(ref.id, Status.HARNESS_ERROR, tidy(f"The outputs could not be judged: {error!r}"))
-            rows.append((index, row))
+        built.append((ref.id, _guarded(ref.id, "The case could not be built", ref.build), owing))
+        if time.monotonic() > start + _BUILDING_SECONDS:
+            yield built
+            built, start = [], time.monotonic()
+    yield built
+
+
+def run_batch(tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float) -> list[tuple[int, Row]]:
+    """Build each case once and give it to each entrant. Workers outlive the batch.
+
+    Several cases are built, then run, then judged, because taking turns at each would empty the CPU's caches.
+    """
+    rows: list[tuple[int, Row]] = []
+    words = "The outputs could not be judged"
+    for built in _built(tasks):
+        for index, entrant in enumerate(entrants):
+            asked = [
+                (name, _guarded(name, words, partial(_ask, entrant, case, timeout)))
+                for name, case, owing in built
+                if index in owing
+            ]
+            rows += [(index, v if isinstance(v, Row) else _guarded(name, words, v)) for name, v in asked]
     return rows

@@ -71,7 +71,7 @@ def tidy(message: str) -> str:
     text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", message).strip()
     if len(text) > MESSAGE_LENGTH:
         text = f"{text[: MESSAGE_LENGTH // 2]} … {text[-MESSAGE_LENGTH // 2 :]}"
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    return text.translate({ord(c): " " for c in set(text) if not c.isprintable() and c != "\n"})
 
 
 @dataclass(frozen=True)
@@ -93,12 +93,14 @@ def _compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
         except _MismatchError as mismatch:
             return Status.WRONG, str(mismatch)
         rejected = [pair.expected.rejects(pair.actual) for pair in pairs]
-        if not any(mask.any() for mask in rejected):
+        if not any(map(np.count_nonzero, rejected)):
             return Status.PASS, ""
 
     far = rejected
     for leniency in (Leniency.NARROW_RULES, Leniency.NARROW_INPUTS) if case.lenient else ():
         assert case.lenient is not None
+        if not any(mask.any() and _may_excuse(leniency, pair) for mask, pair in zip(far, pairs, strict=True)):
+            continue
         try:
             answer = case.lenient(index, leniency)
             lenient = list(_pair_outputs(names, answer.outputs, outputs))
@@ -113,11 +115,13 @@ def _compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
     return Status.WRONG if is_wrong else Status.IMPRECISE, message
 
 
-def _is_far(pair: _Pair, leniency: Leniency) -> Array:
+def _may_excuse(leniency: Leniency, pair: _Pair) -> bool:
     dtype = pair.actual.dtype
-    if is_float(dtype) or (is_integer(dtype) and leniency is Leniency.NARROW_RULES):
-        return pair.expected.rejects(pair.actual)
-    return np.ones(pair.actual.shape, bool)
+    return is_float(dtype) or (is_integer(dtype) and leniency is Leniency.NARROW_RULES)
+
+
+def _is_far(pair: _Pair, leniency: Leniency) -> Array | bool:
+    return pair.expected.rejects(pair.actual) if _may_excuse(leniency, pair) else True
 
 
 def _pair_outputs(names: list[str], expected: list[Result], outputs: Any) -> Iterator[_Pair]:

@@ -72,7 +72,7 @@ class Bounded:
 
 def unspecified(reason: str, where: ArrayLike = True) -> None:
     """Note that the text does not settle this evaluation. The meaning still returns its best value."""
-    if np.any(where):
+    if np.count_nonzero(where):
         current().unspecified[reason] = None
 
 
@@ -110,8 +110,8 @@ def within(truth: ArrayLike, error: ArrayLike, rule: str) -> Bounded:
     real = np.asarray(truth)
     if real.dtype.kind != "f":
         return exact(real)
-    finite = np.isfinite(real) & np.isfinite(error)
-    return Bounded(real, np.where(finite, error, np.where(np.isfinite(real), np.inf, 0.0)), rule)
+    # A bound that is NaN admits anything.
+    return Bounded(real, np.where(np.isfinite(real), np.fmin(error, np.inf), 0.0), rule)
 
 
 def rounded(truth: ArrayLike, ulps: ArrayLike = 1, cancels: ArrayLike = 0) -> Bounded:
@@ -141,7 +141,9 @@ def function_ulps() -> int:
     return 4 if _is_narrow() else 32
 
 
-def _finite(size: ArrayLike) -> Array:
+def _finite(size: ArrayLike) -> Any:
+    if isinstance(size, int):
+        return abs(size)
     return np.where(np.isfinite(size), np.abs(size), 0.0)
 
 
@@ -220,7 +222,7 @@ def carry(step: Bounded) -> Array:
     if step.accepts is not None:
         unspecified("a later step depends on a value that the text does not fix")
         return step.truth
-    if not np.any(step.error):
+    if not np.count_nonzero(step.error):
         return step.truth
     trial.needs_probes = True
     if trial.noise is None:
@@ -230,6 +232,7 @@ def carry(step: Bounded) -> Array:
         return np.where(flipped, step.truth == 0, step.truth).astype(step.truth.dtype)
     # Rounding fills half of a 1-ULP bound, where other rules leave more room, so it is disturbed further.
     reach = np.where(np.greater(step.error, 0), np.fmax(step.error, 3 * _ulp(step.truth)), 0.0)
-    reach = np.where(np.isinf(reach), 1e3 * (1 + _finite(step.truth)), reach)
-    noise = np.clip(trial.noise.standard_normal(step.truth.shape) / 2, -1, 1)
+    if np.count_nonzero(is_open := np.isinf(reach)):
+        reach = np.where(is_open, 1e3 * (1 + _finite(step.truth)), reach)
+    noise = np.minimum(np.maximum(trial.noise.standard_normal(step.truth.shape) / 2, -1), 1)
     return np.where(reach > 0, step.truth + trial.direction * noise * reach, step.truth)

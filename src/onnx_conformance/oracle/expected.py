@@ -26,25 +26,27 @@ class Expected:
     """An inexact result this small may be flushed to zero."""
     accepts: Callable[[Array], bool] | None = None
 
+    @np.errstate(all="ignore")
     def rejects(self, actual: Array) -> Array:
         """Which elements of a tensor of the right type and shape are not acceptable."""
         if self.accepts is not None:
             return np.full(actual.shape, not self.accepts(actual))
-        with np.errstate(all="ignore"):
-            good = identical(actual, self.value, self.signed_zero)
-            if self.truth is None or self.error is None or good.all():
-                return ~good
-            good = good | np.isinf(self.error)
-            if actual.dtype == object:
-                return ~good
-            real = actual.astype(self.truth.dtype)
-            near = np.abs(real - self.truth) <= self.error
-            if is_float(actual.dtype):
-                near |= (real == 0) & (np.abs(self.truth) - self.error < self.flush_below)
-                overflows = np.abs(self.truth) + self.error > limits(actual.dtype)[1]
-                near |= overflows & np.isinf(real) & (np.sign(real) == np.sign(self.truth))
-                near &= ~(self.signed_zero & (self.value == 0) & (real == 0))
-            return ~(good | (near & (self.error > 0)))
+        if actual.dtype == self.value.dtype != object and actual.tobytes() == self.value.tobytes():
+            return np.zeros(actual.shape, bool)
+        good = identical(actual, self.value, self.signed_zero)
+        if self.truth is None or self.error is None or good.all():
+            return ~good
+        good = good | np.isinf(self.error)
+        if actual.dtype == object:
+            return ~good
+        real = actual.astype(self.truth.dtype)
+        near = np.abs(real - self.truth) <= self.error
+        if is_float(actual.dtype):
+            near |= (real == 0) & (np.abs(self.truth) - self.error < self.flush_below)
+            overflows = np.abs(self.truth) + self.error > limits(actual.dtype)[1]
+            near |= overflows & np.isinf(real) & (np.sign(real) == np.sign(self.truth))
+            near &= ~(self.signed_zero & (self.value == 0) & (real == 0))
+        return ~(good | (near & (self.error > 0)))
 
 
 def identical(actual: Array, value: Array, signed_zero: Array | bool) -> Array:
@@ -63,20 +65,21 @@ def identical(actual: Array, value: Array, signed_zero: Array | bool) -> Array:
 def settle(result: Bounded, dtype: DType) -> Expected:
     """Put a meaning's result into the type that the node gives it."""
     truth = np.asarray(result.truth)
-    error = np.broadcast_to(np.asarray(result.error, np.float64), truth.shape)
+    error = np.full(truth.shape, result.error, np.float64)
+    is_exact = not np.count_nonzero(error)
     if result.accepts is not None:
         return Expected(truth, result.rule, accepts=result.accepts)
     if is_float(dtype):
         real = truth.astype(np.float64)
         value = round_to(real, dtype)
-        if not error.any():
+        if is_exact:
             return Expected(value, result.rule, signed_zero=result.signed_zero)
         tiny = smallest_normal(current().rule_type)
         return Expected(value, result.rule, real, error, result.signed_zero, tiny)
     if is_integer(dtype):
         return _settle_integers(truth, error, result.rule, dtype)
     value = truth.astype(dtype)
-    if not error.any():
+    if is_exact:
         return Expected(value, result.rule, signed_zero=result.signed_zero)
     return Expected(value, result.rule, value if dtype.kind in "Oc" else value.astype(np.float64), error)
 

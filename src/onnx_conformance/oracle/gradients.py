@@ -62,7 +62,7 @@ class _WideScope(Scope):
             return None
         if name not in self.results:
             if node := self.producers.get(name):
-                outputs = zip(node.output, self._apply(node), strict=False)
+                outputs = zip(node.output, self._recalled(node), strict=False)
                 self.results.update((n, result) for n, result in outputs if n not in self.results)
             elif self.outer is not None:
                 self.results[name] = self.outer(name)
@@ -72,7 +72,7 @@ class _WideScope(Scope):
         value = super().read(name)
         return value.astype(np.float64) if isinstance(value, np.ndarray) and is_float(value.dtype) else value
 
-    def _apply(self, node: NodeProto) -> list[Result]:
+    def _apply(self, node: NodeProto, inputs: list[Value]) -> list[Result]:
         """Leaves out any rounding to a narrower float, whose steps would swamp a difference."""
         if node.op_type == "Cast" and dict(self._attributes(node))["to"].i in _NARROW:
             node = helper.make_node("Cast", node.input, node.output, to=TensorProto.DOUBLE)
@@ -80,7 +80,7 @@ class _WideScope(Scope):
             others = [a for a in node.attribute if a.name != "stash_type"]
             node = helper.make_node(node.op_type, node.input, node.output, stash_type=TensorProto.DOUBLE)
             node.attribute.extend(others)
-        return super()._apply(node)
+        return super()._apply(node, inputs)
 
 
 def differentiate(scope: Scope, y: str, point: Mapping[str, Array], name: str) -> Derivative:
@@ -91,6 +91,7 @@ def differentiate(scope: Scope, y: str, point: Mapping[str, Array], name: str) -
         )
     producers = {output: node for node in scope.nodes for output in node.output if output not in point}
     constants: dict[str, Value] = {}
+    trial = Trial()
 
     def constant(other: str) -> Value:
         return constants.setdefault(other, scope.read(other))
@@ -99,7 +100,7 @@ def differentiate(scope: Scope, y: str, point: Mapping[str, Array], name: str) -
         given = ChainMap({**point, name: moved})
         wide = _WideScope(scope.opsets, scope.functions, given, arguments=scope.arguments, nodes=scope.nodes)
         wide.producers, wide.outer = producers, constant
-        with running(Trial()):
+        with running(trial):
             return np.concatenate([wide.read(each).reshape(-1) for each in names])
 
     x = point[name].astype(np.float64)

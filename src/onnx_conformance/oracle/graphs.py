@@ -32,6 +32,8 @@ from onnx_conformance.spec.values import Value, type_of
 Result = Any
 """A value whose tensors may still be `Expected`, with their bounds."""
 
+_MOST_KNOWN = 1000
+
 
 def opsets_of(owner: Any) -> dict[str, int]:
     return {_domain(opset.domain): opset.version for opset in owner.opset_import}
@@ -80,15 +82,31 @@ class Scope:
     def run(self, nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[Result]:
         self.nodes = nodes
         for node in nodes:
-            results = self._apply(node)
+            results = self._recalled(node)
             if len(results) < len(node.output) and any(node.output[len(results) :]):
                 raise ValueError(f"{node.op_type} gives {len(results)} outputs, not {len(node.output)}")
             self.results.update((name, r) for name, r in zip(node.output, results, strict=False) if name)
         return [self.results[name] for name in outputs]
 
-    def _apply(self, node: NodeProto) -> list[Result]:
+    def _recalled(self, node: NodeProto) -> list[Result]:
+        """Probes and differences repeat a graph many times, and leave the inputs of most of its nodes as they were."""
+        trial, inputs = current(), [self.read(name) for name in node.input]
+        if self.in_function or not all(map(_is_plain, inputs)) or _looks_around(node):
+            return self._apply(node, inputs)
+        contents = (None if x is None else (x.dtype, x.shape, x.tobytes()) for x in inputs)
+        key = (node.SerializeToString(), *contents)
+        if key in trial.known:
+            return list(trial.known[key])
+        needed_probes, trial.needs_probes = trial.needs_probes, False
+        results = self._apply(node, inputs)
+        # A node that needs probes has inner steps, which each probe disturbs anew.
+        if not trial.needs_probes and len(trial.known) < _MOST_KNOWN:
+            trial.known[key] = results
+        trial.needs_probes |= needed_probes
+        return results
+
+    def _apply(self, node: NodeProto, inputs: list[Value]) -> list[Result]:
         domain = _domain(node.domain)
-        inputs = [self.read(name) for name in node.input]
         given = dict(self._attributes(node))
         if local := self.functions.get((domain, node.op_type, node.overload)):
             return self._call(local, inputs, {a.name: a for a in local.attribute_proto} | given)
@@ -154,6 +172,18 @@ class _Subgraph:
         names = [value.name for value in self.proto.input]
         results = self.scope.run_graph(self.proto, dict(zip(names, inputs, strict=False)))
         return [_consume(result) for result in results]
+
+
+def _is_plain(value: Value) -> bool:
+    """Whether its bytes say what it is, and are few enough to keep."""
+    return value is None or (
+        isinstance(value, np.ndarray) and value.dtype != object and value.nbytes < 1 << 14
+    )
+
+
+def _looks_around(node: NodeProto) -> bool:
+    """Whether a node reads more of the graph than its inputs."""
+    return node.op_type == "Gradient" or any(a.type == AttributeProto.GRAPH for a in node.attribute)
 
 
 def _body(
@@ -246,10 +276,9 @@ def _consume(result: Result) -> Value:
         trial.needs_probes = True
         if trial.noise is not None:
             value = _disturbed(result.value, result.truth, result.error, trial.noise)
-    if is_float(value.dtype) and not np.all(result.signed_zero):
-        free = (value == 0) & ~np.asarray(result.signed_zero)
-        trial.needs_probes |= bool(free.any())
-        if trial.noise is not None and free.any():
+    if is_float(value.dtype) and np.count_nonzero(free := (value == 0) & ~np.asarray(result.signed_zero)):
+        trial.needs_probes = True
+        if trial.noise is not None:
             value = np.where(free & (trial.noise.random(value.shape) < 0.75), -value, value)
     return value
 

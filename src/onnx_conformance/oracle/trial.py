@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,8 @@ class Trial:
     needs_probes: bool = False
     unspecified: dict[str, None] = field(default_factory=dict)
     expand_functions: bool = False
+    known: dict[Hashable, Any] = field(default_factory=dict)
+    """What nodes gave for certain inputs, in this pass or in one that it repeats with some values changed."""
 
     @property
     def rule_type(self) -> DType:

@@ -42,6 +42,7 @@ def element_of(name: str) -> DType:
     return DTYPES[name.rpartition("-")[2]]
 
 
+@cache
 def is_native(dtype: DType) -> bool:
     """Whether the type is numpy's own, and not one of ml_dtypes'."""
     return dtype.type.__module__ == "numpy"
@@ -82,16 +83,17 @@ def ulp(x: ArrayLike, dtype: DType) -> Array:
     return np.ldexp(epsilon(dtype), exponent - 1)
 
 
+@np.errstate(all="ignore")
 def round_to(x: ArrayLike, dtype: DType) -> Array:
     """Reals rounded once, to nearest even. ml_dtypes' own conversion rounds twice, through float32."""
     real = np.asarray(x, np.float64)
-    with np.errstate(all="ignore"):
-        if not is_native(dtype):
-            spacing = ulp(real, dtype)
-            real = np.asarray(np.rint(real / spacing) * spacing)
-        return real.astype(dtype)
+    if not is_native(dtype):
+        spacing = ulp(real, dtype)
+        real = np.asarray(np.rint(real / spacing) * spacing)
+    return real.astype(dtype)
 
 
+@cache
 def parse(type_str: str) -> str:
     """Our name for a type as a schema spells it, such as `optional(seq(tensor(float)))`."""
     return "-".join(_RENAMED.get(word, word) for word in re.findall(r"\w+", type_str) if word != "tensor")

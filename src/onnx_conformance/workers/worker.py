@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +20,8 @@ from onnx_conformance.workers.process import DiedError, Process
 from onnx_conformance.workers.runners import Runner
 
 START_SECONDS = 180
+_WEIGHING_SECONDS = 0.02
+"""Reading a worker's memory after every case would cost a tenth of a fast one."""
 
 
 def memory_limit() -> int:
@@ -52,6 +55,7 @@ class Worker:
         self._served = 0
         self._limit = memory_limit()
         self._recycle_above = 0
+        self._weighed = 0.0
 
     def start(self) -> Process:
         """Start the child without waiting for it, so that several can import their backends at once."""
@@ -143,15 +147,15 @@ class Worker:
                 return Reply("crash", self._without_places(f"The worker died: {error}"))
             raise
         self._served += 1
-        if process.memory() > self._recycle_above:
-            self.close()  # A slow leak is no single case's fault.
+        if (now := time.monotonic()) > self._weighed + _WEIGHING_SECONDS:
+            self._weighed = now
+            if process.memory() > self._recycle_above:
+                self.close()  # A slow leak is no single case's fault.
         reply = self._reply(answer, data)
-        return replace(reply, message=self._without_places(reply.message))
+        return replace(reply, message=self._without_places(reply.message)) if reply.message else reply
 
     def _without_places(self, message: str) -> str:
         """Results are published and compared, so a file is named without the folders of this machine."""
-        if "/" not in message:
-            return message
         message = message.replace(f"{self.runner.folder}/", "")
         packages = r"/[^\s\"']*/(site-packages|node_modules|lib/python3\.\d+)/"
         return re.sub(rf"(?<![\w./])({packages}|{re.escape(gettempdir())}(/tmp\w{{8}})+/)", "", message)
