@@ -9,8 +9,8 @@ import keras_training
 import numpy as np
 import onnx
 import tensorflow as tf
+from conversion import convert
 from keras_training import Arrays
-from onnx_tf.backend import prepare as convert
 
 REFUSALS = ("BackendIsNotSupposedToImplementIt", "is not supported in Tensorflow", "is not implemented")
 TENSORFLOW_REFUSALS = (
@@ -31,7 +31,7 @@ def versions() -> dict[str, str]:
 
 def load(model: bytes, auto_cast: bool = False) -> Callable[[dict[str, Any]], list[Any]]:
     proto = onnx.load_from_string(model)
-    converted = convert(proto, auto_cast=auto_cast, logging_level="ERROR")
+    converted = convert(proto, auto_cast)
     # In these the cast is the model's own.
     is_watched = auto_cast and not any(node.op_type in ("Cast", "CastLike") for node in proto.graph.node)
     CASTS.clear()

@@ -4,13 +4,13 @@ from typing import Any
 
 import onnx
 import tensorflow as tf
-from onnx_tf.backend import prepare as convert
+from conversion import convert
 
 Arrays = dict[str, Any]
 
 
 def _module(model: bytes, auto_cast: bool) -> Any:
-    converted = convert(onnx.load_from_string(model), auto_cast=auto_cast, logging_level="ERROR")
+    converted = convert(onnx.load_from_string(model), auto_cast)
     converted.tf_module.outputs = converted.outputs
     return converted.tf_module
 

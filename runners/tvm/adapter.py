@@ -34,7 +34,11 @@ def declines(error: Exception) -> bool:
 
 
 def _compile(model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
-    main = relax.VirtualMachine(tvm.compile(from_onnx(model), target="llvm"), tvm.cpu())["main"]
+    module = from_onnx(model)
+    # TVM leaves this pass to the caller. It would turn a node that trains into one that does not.
+    if not any(a.name == "training_mode" and a.i for node in model.graph.node for a in node.attribute):
+        module = relax.transform.DecomposeOpsForInference()(module)
+    main = relax.VirtualMachine(tvm.compile(module, target="llvm"), tvm.cpu())["main"]
     constants = {tensor.name for tensor in model.graph.initializer}
     names = [value.name for value in model.graph.input if value.name not in constants]
 
@@ -48,7 +52,7 @@ def _compile(model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
 
 
 def _check_width(dtype: Any) -> None:
-    if str(dtype) in ("int4", "uint4", "int2", "uint2"):
+    if re.match(r"u?int[24]$|float6_", str(dtype)):
         raise NotImplementedError(f"TVM's API exchanges no array of {dtype}")
 
 

@@ -49,6 +49,11 @@ def test_onnx_tf_casts_nothing_by_default(expect):
     expect("onnx-tf", EVERY_IMPORTER | {WIDE_MOD: "unsupported"})
 
 
+def test_onnx_tf_does_not_give_one_model_the_recurrent_cell_of_another(expect):
+    directions = "operators/LSTM/v7/float32/directions/direction:"
+    expect("onnx-tf", {directions + direction: "pass" for direction in ("omitted", "forward", "reverse")})
+
+
 def test_onnx_tf_with_automatic_casts_says_what_it_lost(expect):
     expected = {"operators/Sub/v13/float32/basic": "pass", WIDE_MOD: "wrong: Casts uint64 to int64."}
     expect("onnx-tf:autocast", expected)
