@@ -64,11 +64,6 @@ def type_support(table: pd.DataFrame) -> pd.DataFrame:
     ).reset_index()
 
 
-def shape_support(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows that say whether an operator runs with dynamic dimensions, and with unknown rank."""
-    return table[(table["suite"] == "graphs") & table["scenario"].isin(list(SHAPE_SCENARIOS))]
-
-
 def refusable(table: pd.DataFrame) -> pd.DataFrame:
     """What each runner does where a refusal conforms, by operator and version: deprecated and unknown operators."""
     rows = table[table["may_refuse"] & table["status"].isin([status.value for status in SCORED])]
