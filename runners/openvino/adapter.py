@@ -17,7 +17,7 @@ CORE = ov.Core()
 # By default it computes in bfloat16 or float16 where the CPU has them, and quantizes some products.
 CONFIG = {"EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
 REFUSALS = re.compile(
-    r"No conversion rule found|[Uu]nsupported|(not (yet )?|only )(supported|implemented)|does(n't| not) support"
+    r"No conversion rule found|[Uu]nsupported|not (yet )?(supported|implemented)|(doesn't|does not|only) support"
 )
 
 # The types that it holds as raw bits: its name for each, and ml_dtypes'.

@@ -100,6 +100,14 @@ def test_an_addition_may_be_one_ulp_off_and_no_more():
     assert lenient.rejects(np.array([1.5009, 1.502], np.float32)).tolist() == [False, True]
 
 
+@pytest.mark.parametrize(("opset", "fmod", "is_allowed"), [(13, 1, False), (28, 1, True), (28, 0, True)])
+def test_a_remainder_may_follow_the_formula_only_where_the_text_gives_it(opset, fmod, is_allowed):
+    a, b = np.linspace(20, 90, 50, dtype=np.float32), np.float32([0.7137])
+    [y] = evaluate(model(f"y = Mod<fmod = {fmod}>(a, b)", "a b", opset), {"a": a, "b": b}).outputs
+    assert y.rejects(a - np.trunc(a / b) * b).any() != is_allowed
+    assert y.rejects(np.fmod(a, b) + np.float32(1e-4)).all()
+
+
 def test_a_rounding_that_an_earlier_step_could_tip_goes_either_way():
     [y] = evaluate(model("t = Sqrt(x) y = Floor(t)"), {"x": np.array([9, 10], np.float32)}).outputs
     assert y.rejects(np.array([2, 2], np.float32)).tolist() == [False, True]

@@ -80,11 +80,14 @@ def mod(a: Number, b: Number, *, fmod: int, node: Node) -> Bounded:
         unspecified("fmod=1 on integers, which opset 13 forbids", fmod and node.version == 13)
         remainder = (lambda n, d: n - d * _truncating_quotient(n, d)) if fmod else (lambda n, d: n % (d or 1))
         return exact(_each(remainder, a, b)).unless(b == 0, "integer division by zero")
-    if fmod:
-        unspecified("a remainder by zero in opset 10", (b == 0) & (node.version == 10))
-        return exact(np.fmod(a, b))
-    unspecified("fmod=0 on floats, which is forbidden before opset 28", node.version < 28)
-    return rounded(np.mod(a, b)).with_signed_zero(a == 0)
+    if node.version < 28:
+        unspecified("fmod=0 on floats, which is forbidden before opset 28", not fmod)
+        unspecified("a remainder by zero in opset 10", fmod and (b == 0) & (node.version == 10))
+        return exact(np.fmod(a, b) if fmod else np.mod(a, b))
+    # The text now gives a formula, A - trunc(A / B) * B or the same with floor, whose product may be rounded.
+    result = np.fmod(a, b) if fmod else np.mod(a, b)
+    bounded = rounded(result, cancels=a - result)
+    return bounded if fmod else bounded.with_signed_zero(a == 0)
 
 
 @defines("BitShift")
