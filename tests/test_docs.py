@@ -17,10 +17,10 @@ BACKEND = "from onnxruntime.backend import prepare"
 MODEL = '<ir_version: 8, opset_import: ["": 18]> g (float[2] x) => (float[2] y) { y = Relu(x) }'
 
 
-def commands(page):
+def commands(page, program="onnx-conformance"):
     blocks = re.findall(r"(?s)```sh\n(.*?)```", page.read_text())
     lines = [shlex.split(line, comments=True) for block in blocks for line in block.splitlines()]
-    return [words[1:] for words in lines if words[:1] == ["onnx-conformance"]]
+    return [words[1:] for words in lines if words[:1] == [program]]
 
 
 @pytest.mark.slow
@@ -35,6 +35,19 @@ def test_a_pages_commands_run_in_order(cli, page):
     for words in commands(page):
         is_long = words[0] == "run" and "--shard" not in words
         cli(*words, *["--shard", "1/499"] * is_long)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words",
+    sorted({tuple(w) for page in PAGES for w in commands(page, "pytest") if w[0].startswith("--onnx")}),
+    ids=" ".join,
+)
+def test_a_pytest_command_runs_in_a_repository_with_no_tests(pytester, words):
+    pytester.makepyfile(**{"mypackage/backend": BACKEND})
+    result = pytester.runpytest_subprocess(*words, "-k", "Conv/v22/float32 or Trees")
+    assert result.ret in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+    assert result.parseoutcomes().keys() & {"passed", "failed", "xfailed"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -58,6 +58,17 @@ def test_what_a_run_did_not_test_is_unknown(cli, saved):
     assert "Did you mean 'tract'" in cli("check", plain, "--runner", "trakt", status=2).err
 
 
+def test_among_several_runners_an_unknown_one_gives_one_reason_and_the_way_to_the_rest(cli, saved):
+    cli.run("Abs/v13/float32/basic")
+    path = saved("g (float[2] x) => (float[2] y) { t = Relu(x) y = Neg(t) }")
+    together = cli("check", path, "--results", "out").out
+    alone = cli("check", path, "--results", "out", "--runner", "reference").out
+    assert together.count("  unknown: ") == 2
+    assert "--runner reference shows every reason" in together
+    assert "Relu-14" in alone
+    assert "Neg-13" in alone
+
+
 def test_a_named_runner_that_will_not_run_it_fails_the_gate_with_its_evidence(cli, saved):
     path = saved("g (bfloat16[2] x) => (bfloat16[2] y) { [size] y = Abs(x) }")
     out = cli("check", path, "--runner", "onnxruntime", status=1).out

@@ -152,7 +152,9 @@ def text(answers: Mapping[str, Answer]) -> str:
         source = f"  ({answer.profile}, {answer.date})" * bool(answer.date)
         lines.append(f"{answer.verdict:<8}{name} {answer.release}{source}")
         reasons = answer.gravest_first()
-        shown = reasons if len(answers) == 1 else reasons[:_SHOWN_REASONS]
+        # Beside other runners, a list of what was never tested would bury the answers that say something.
+        most = 1 if answer.verdict == "unknown" else _SHOWN_REASONS
+        shown = reasons if len(answers) == 1 else reasons[:most]
         for reason in shown:
             lines.append(
                 f"  {reason.verdict}: {reason.words}{f'; it {reason.way_out}' * bool(reason.way_out)}."
@@ -165,5 +167,6 @@ def text(answers: Mapping[str, Answer]) -> str:
             lines += [
                 f"    {r.status}  {r.case}  {shorten(r.message, 100)}".rstrip() for r in reason.evidence[:1]
             ]
-        lines += [f"  And {len(reasons) - len(shown)} more reasons."] * (len(reasons) > len(shown))
+        if len(reasons) > len(shown):
+            lines.append(f"  And {len(reasons) - len(shown)} more: --runner {name} shows every reason.")
     return "\n".join(lines)

@@ -26,9 +26,9 @@ SCORED = (Status.PASS, *FAILURES)
 MEANINGS = {
     Status.PASS: "The right count, types, shapes and values.",
     Status.IMPRECISE: "Outside the accuracy rule but within that of the next narrower float, or one step off.",
-    Status.WRONG: "Any other mismatch.",
+    Status.WRONG: "The answer differs from the specified one by more than an imprecision.",
     Status.UNSUPPORTED: "The backend refused the model.",
-    Status.ERROR: "The backend raised some other exception.",
+    Status.ERROR: "The backend raised an exception that is not a refusal.",
     Status.CRASH: "The backend's process died, or took too much memory.",
     Status.TIMEOUT: "The time limit passed.",
     Status.UNSPECIFIED: "The specification leaves the answer open. The behaviour is recorded, not scored.",
