@@ -20,6 +20,7 @@ STRINGS = "operators/StringConcat/v20/string/basic"
 def test_openvino_takes_packed_types_and_is_not_helped_with_64_bits(expect):
     own = {
         NEW_OPERATOR: "unsupported: No conversion rule found",
+        "operators/GridSample/v20/float32/ranks/rank:3/method:linear": "unsupported",
         FROM_INT4: "pass",
         "operators/Cast/v21/float32/target/to:int4": "pass",
         "operators/Conv/v11/float32/basic/image:2d/placed:no": "pass",
@@ -91,6 +92,7 @@ def test_a_javascript_worker_carries_wide_integers_and_strings(expect, runner, f
     own = {
         NEW_OPERATOR: "unsupported: Unsupported model IR version",
         "operators/SequenceLength/v11/seq-float32/basic": "unsupported",
+        "operators/DictVectorizer/v1/map-string-float32/by_vocabulary/present:some": "unsupported",
         "operators/Add/v13/int64/wide": "pass",
         STRINGS: "pass",
         FROM_INT4: from_int4,

@@ -1,4 +1,5 @@
 import io
+import json
 
 import numpy as np
 import pytest
@@ -25,6 +26,13 @@ def test_every_type_crosses_bit_for_bit(name, shape):
 def test_strings_sequences_optionals_and_maps_cross():
     strings, nothing, mapping = round_trip([np.array([["é", ""]]), None, {1: np.float32(0.5)}])
     assert (strings.dtype, strings.tolist(), nothing, mapping) == (object, [["é", ""]], None, {1: 0.5})
+
+
+def test_a_map_of_special_values_is_json_that_any_language_reads():
+    special = {'"Infinity\\': np.inf, "Infinity": -np.inf, "NaN": np.nan}
+    frame = wire.pack({"value": wire.encode(special, [])}, [])
+    json.loads(frame[12:], parse_constant=pytest.fail)
+    np.testing.assert_equal(round_trip(special), special)
 
 
 def test_a_call_carries_bytes_scalars_and_nested_dicts():

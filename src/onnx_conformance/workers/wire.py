@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import importlib
 import json
+import math
+import re
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +16,7 @@ from typing import Any
 import numpy as np
 
 _LENGTHS = struct.Struct("<IQ")
+_STRING_OR_INFINITY = re.compile(r'("(?:[^"\\]|\\.)*")|Infinity')
 PROTOCOL = 1
 MAX_DEPTH = 8
 
@@ -30,7 +33,11 @@ class Junk:
 
 
 def pack(header: dict[str, Any], buffers: list[bytes]) -> bytes:
-    text = json.dumps({**header, "sizes": [len(buffer) for buffer in buffers]}).encode()
+    dumped = json.dumps({**header, "sizes": [len(buffer) for buffer in buffers]})
+    if "Infinity" in dumped:
+        # Only Python reads that word as JSON. A number too large for a double means the same everywhere.
+        dumped = _STRING_OR_INFINITY.sub(lambda match: match[1] or "1e999", dumped)
+    text = dumped.encode()
     return b"".join([_LENGTHS.pack(len(text), sum(map(len, buffers))), text, *buffers])
 
 
@@ -57,7 +64,7 @@ def encode(value: Any, buffers: list[bytes], depth: int = 0) -> Any:
     if isinstance(value, dict):
         pairs = [[_scalar(key), _scalar(item)] for key, item in value.items()]
         if all(isinstance(key, (str, int)) and isinstance(item, (str, int, float)) for key, item in pairs):
-            return {"map": pairs}
+            return {"map": [[key, item if item == item else None] for key, item in pairs]}
     return {"junk": f"a Python {type(value).__name__}"}
 
 
@@ -101,7 +108,7 @@ def decode(form: Any, buffers: list[bytes]) -> Any:
     if "sequence" in form:
         return [decode(item, buffers) for item in form["sequence"]]
     if "map" in form:
-        return dict(form["map"])
+        return {key: math.nan if item is None else item for key, item in form["map"]}
     if "record" in form:
         return {key: decode(item, buffers) for key, item in form["record"]}
     if "plain" in form:
