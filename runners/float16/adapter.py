@@ -27,3 +27,8 @@ def transform(model: bytes, converter: str) -> bytes:
     wrapped.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
     wrapped.topological_sort()  # It appends its casts, and sorts them only when it saves to a file.
     return wrapped.model.SerializeToString()
+
+
+def declines(error: Exception) -> bool:
+    """onnxconverter-common takes any cast to float16 as a sign that it has been there before."""
+    return "The model is already converted to float16" in str(error)

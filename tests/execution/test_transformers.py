@@ -3,6 +3,7 @@ import pytest
 
 from onnx_conformance.cases.catalogue import Id
 from onnx_conformance.execution.transformers import judge_transformed, narrowed
+from onnx_conformance.oracle import evaluate
 from onnx_conformance.workers.worker import Reply
 
 SUB = "operators/Sub/v13/float32/basic"
@@ -32,6 +33,27 @@ def verdict(nodes, signature=SIGNATURE, in_float16=None):
 )
 def test_a_failure_names_its_stage(nodes, signature, expected):
     assert verdict(nodes, signature) == expected
+
+
+def test_a_length_that_is_computed_in_floats_does_not_fail_the_model():
+    """Rounding could make the length 24, which Mul cannot take. The exact length is 23."""
+    nodes = """
+        n = Constant<value = float[1] {69}>() d = Constant<value = float[1] {3}>()
+        q = Div(n, d) up = Ceil(q) length = Cast<to = 7>(up)
+        ones = ConstantOfShape<value = float[1] {1}>(length) b = Mul(B, ones) C = Sub(A, b)
+    """
+    assert verdict(nodes) == ("pass", "")
+    text = f'<ir_version: 7, opset_import: ["": 13]> g {SIGNATURE} {{ {nodes} }}'
+    answer = evaluate(onnx.parser.parse_model(text), Id(SUB).build().feeds[0])
+    assert answer.unspecified == ("the shape of a result depends on rounding",)
+
+
+def test_a_model_that_has_lost_a_function_that_it_calls_is_invalid():
+    case = Id("graphs/Functions/v15/float32/local/form:plain").build()
+    model = onnx.load_from_string(case.model_bytes)
+    model.ClearField("functions")
+    row = judge_transformed(case, Reply("model", model=model.SerializeToString()))
+    assert (row.status, row.message[:31]) == ("wrong", "validity: it calls the function")
 
 
 def test_bytes_that_are_no_model_are_invalid():

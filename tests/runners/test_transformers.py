@@ -32,6 +32,7 @@ def test_the_inliner_takes_local_functions_and_those_of_schemas(expect):
     expected = {
         "graphs/Functions/v15/float32/local/form:plain": "pass",
         "operators/Mish/v18/float32/basic": "pass",
+        "operators/Attention/v23/float32/causal/is_causal:1/lengths:3,3/past:omitted": "pass",
         "operators/Sub/v13/float32/basic": "no row",
     }
     expect("inliner", expected)
@@ -73,5 +74,10 @@ def test_a_converter_to_float16_is_judged_by_that_types_rules(expect, runner, bl
         "operators/Celu/v12/float32/basic": "wrong: validity",
         "operators/Max/v13/float32/basic": blocked,
         "operators/Sub/v13/float64/basic": "no row",
+        "graphs/Initializers/v13/float32/external/layout:own-files": "no row",
     }
     expect(runner, expected)
+
+
+def test_declining_a_model_that_has_float16_is_a_refusal(expect):
+    expect("float16", {"operators/Attention/v23/float32/value_type/value:float16": "unsupported: transform"})

@@ -31,7 +31,7 @@ def _within(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
                 yield from _within(graph.node)
 
 
-def _nodes(model: ModelProto) -> list[NodeProto]:
+def nodes_of(model: ModelProto) -> list[NodeProto]:
     return [node for owner in (model.graph, *model.functions) for node in _within(owner.node)]
 
 
@@ -42,7 +42,7 @@ def _schema(node: NodeProto, opsets: dict[str, int]) -> Any:
 
 def contents(model: ModelProto) -> dict[str, Any]:
     """The ONNX operators, the other domains, the number of nodes that compute something, and the opset."""
-    nodes, opsets = _nodes(model), opsets_of(model)
+    nodes, opsets = nodes_of(model), opsets_of(model)
     standard = [node.op_type for node in nodes if _schema(node, opsets)]
     return {
         "operators": sorted(set(standard)),
@@ -55,13 +55,13 @@ def contents(model: ModelProto) -> dict[str, Any]:
 def foreign_operators(model: ModelProto) -> list[str]:
     """The operators of other domains for which the model brings no function."""
     local = {(function.domain, function.name) for function in model.functions}
-    used = {(node.domain, node.op_type) for node in _nodes(model) if node.domain not in _STANDARD}
+    used = {(node.domain, node.op_type) for node in nodes_of(model) if node.domain not in _STANDARD}
     return sorted(map(".".join, used - local))
 
 
 def invalidity(model: ModelProto, opset: int, is_ceiling: bool) -> str:
     opsets = opsets_of(model)
-    for node in _nodes(model):
+    for node in nodes_of(model):
         if (schema := _schema(node, opsets)) and schema.deprecated:
             return f"{schema} is deprecated"
     try:

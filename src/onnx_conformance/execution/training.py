@@ -194,13 +194,10 @@ class Preserved(Training):
 
 
 def _lost_functions(before: ModelProto, after: ModelProto) -> list[str]:
-    """To the checker, a call of a function that is gone is some vendor's operator."""
-    lost = {(f.domain, f.name) for f in before.functions} - {(f.domain, f.name) for f in after.functions}
     return [
-        f"training_info[{entry}] calls the function {node.op_type!r}, which was removed."
+        f"training_info[{entry}] {call}"
         for entry, info in enumerate(after.training_info)
-        for node in (*info.initialization.node, *info.algorithm.node)
-        if (node.domain, node.op_type) in lost
+        for call in transformers.lost_calls(before, after, (*info.initialization.node, *info.algorithm.node))
     ]
 
 

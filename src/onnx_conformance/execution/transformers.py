@@ -5,6 +5,7 @@ The oracle runs the transformed model, so that no runtime's bug is blamed on the
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +14,9 @@ from google.protobuf.message import DecodeError
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.export import tensors
+from onnx_conformance.execution.exported_models import nodes_of
 from onnx_conformance.execution.judge import judge
-from onnx_conformance.oracle import Answer, Expected, Leniency, UnknownOperatorError, evaluate
-from onnx_conformance.oracle.evaluator import value_of
+from onnx_conformance.oracle import Answer, Expected, Leniency, UnknownOperatorError, best_values, evaluate
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.oracle.trial import FLOAT16, FLOAT32, FLOAT64
 from onnx_conformance.results.rows import FAILURES, Row, Status
@@ -34,25 +35,37 @@ def judge_transformed(case: Case, reply: Reply, in_float16: Case | None = None) 
         onnx.checker.check_model(reply.model, full_check=True)
     except _REJECTIONS as error:
         return judge(case, Reply(Status.WRONG, f"validity: {error}"))
+    if calls := lost_calls(case.model, model, nodes_of(model)):
+        return judge(case, Reply(Status.WRONG, f"validity: it {calls[0]}"))
     if change := _changed_signature(case, model):
         return judge(case, Reply(Status.WRONG, f"signature: {change}"))
     try:
-        answers = [evaluate(model, feeds) for feeds in case.feeds]
+        values = [best_values(model, feeds) for feeds in case.feeds]
     except UnknownOperatorError as error:
         return judge(case, Reply(Status.HARNESS_ERROR, f"values: {error}"))
     except Exception as error:
         return judge(case, Reply(Status.WRONG, f"values: the result cannot be evaluated: {error!r}"))
 
-    outputs = Reply("outputs", outputs=[value_of(answer.outputs) for answer in answers])
+    outputs = Reply("outputs", outputs=values)
     row = judge(case, outputs)
     if in_float16 and row.status in FAILURES:
         row = judge(in_float16, outputs)
     if row.status not in FAILURES:
         return row
-    if reasons := tuple(reason for answer in answers for reason in answer.unspecified):
+    if reasons := tuple(reason for feeds in case.feeds for reason in evaluate(model, feeds).unspecified):
         # The new model may well mean the same, on a backend that reads the open point another way.
         return judge(replace(case, answers=[replace(a, unspecified=reasons) for a in case.answers]), outputs)
     return replace(row, message=f"values: {row.message}")
+
+
+def lost_calls(before: onnx.ModelProto, after: onnx.ModelProto, nodes: Iterable[onnx.NodeProto]) -> list[str]:
+    """To the checker, a call of a function that is gone is some vendor's operator."""
+    lost = {(f.domain, f.name) for f in before.functions} - {(f.domain, f.name) for f in after.functions}
+    return [
+        f"calls the function {node.op_type!r}, which was removed."
+        for node in nodes
+        if (node.domain, node.op_type) in lost
+    ]
 
 
 def _changed_signature(case: Case, model: onnx.ModelProto) -> str:

@@ -26,7 +26,7 @@ _STAGES = (2, 5, PROBES + 1)
 
 
 class _DivergedError(Exception):
-    """A probe gave another shape or length."""
+    """A probe gave another shape or length, at the end or to a node that cannot take it."""
 
 
 class _Probes:
@@ -44,7 +44,10 @@ class _Probes:
             # The last mirrors the first, so that a value on an exact tie is pushed to both sides.
             noise, direction = np.random.default_rng(seed % PROBES), -1 if seed == PROBES else 1
             probe = replace(self._trial, noise=noise, direction=direction, unspecified={})
-            self._runs.append(_run(self._model, self._feeds, probe))
+            try:
+                self._runs.append(_run(self._model, self._feeds, probe))
+            except (ValueError, IndexError) as error:
+                raise _DivergedError from error
         if count not in self._widened:
             with np.errstate(all="ignore"):
                 self._widened[count] = _widened(self._plain, self._runs[:count])
