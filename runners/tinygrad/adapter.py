@@ -22,8 +22,11 @@ REFUSALS = re.compile(
 )
 
 
+CC = os.environ.get("CC", "clang")
+
+
 def versions() -> dict[str, str]:
-    banner = subprocess.check_output([os.environ.get("CC", "clang"), "--version"], text=True)
+    banner = subprocess.check_output([CC, "--version"], text=True)
     return {"tinygrad": version("tinygrad"), "cc": banner.partition("\n")[0]}
 
 
@@ -42,6 +45,14 @@ def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:
 
 def declines(error: Exception) -> bool:
     return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))
+
+
+def excuses(error: Exception) -> bool:
+    """tinygrad writes bfloat16 as `__bf16`, which an old clang lacks. The error does not say what was compiled."""
+    if not isinstance(error, subprocess.CalledProcessError):
+        return False
+    probe = subprocess.run([CC, "-fsyntax-only", "-x", "c", "-"], input=b"__bf16 x;", capture_output=True)
+    return probe.returncode != 0
 
 
 def _runner(source: Tensor | Path) -> Callable[[dict[str, Any]], list[Any]]:

@@ -71,6 +71,14 @@ def test_tinygrad_keeps_bfloat16_and_runs_the_optimizers(expect):
     expect("tinygrad", EVERY_RUNTIME | own)
 
 
+def test_tinygrad_is_not_blamed_for_a_compiler_without_bfloat16(expect, cli, tmp_path):
+    compiler = tmp_path / "old-clang"
+    compiler.write_text('#!/bin/sh\nexec clang -D__bf16=no_such_type "$@"\n')
+    compiler.chmod(0o755)
+    cli.variables["CC"] = str(compiler)
+    expect("tinygrad", {"operators/EyeLike/v22/bfloat16/basic": "harness_error: CalledProcessError"})
+
+
 def test_iree_keeps_float64_and_unsigned_types(expect):
     own = {
         NEW_OPERATOR: "unsupported: failed to legalize operation",

@@ -113,3 +113,8 @@ def test_a_message_names_files_without_the_folders_of_the_machine(faulty):
     fault = "raise ValueError(' '.join([np.__file__, signal.__file__, __file__, os.path.abspath('m.onnx')]))"
     [row] = run(faulty(fault), [STRUCK])
     assert row.message == "ValueError: numpy/__init__.py signal.py adapter.py m.onnx"
+
+
+def test_a_message_names_the_suites_own_files_without_the_folder_of_its_clone(faulty):
+    [row] = run(faulty("raise ValueError(sys._getframe(1).f_code.co_filename)"), [STRUCK])
+    assert row.message == "ValueError: onnx_conformance/workers/child.py"

@@ -156,7 +156,8 @@ class Worker:
 
     def _without_places(self, message: str) -> str:
         """Results are published and compared, so a file is named without the folders of this machine."""
-        message = message.replace(f"{self.runner.folder}/", "")
+        for folder in (self.runner.folder, Path(__file__).parents[2]):
+            message = message.replace(f"{folder}/", "")
         packages = r"/[^\s\"']*/(site-packages|node_modules|lib/python3\.\d+)/"
         return re.sub(rf"(?<![\w./])({packages}|{re.escape(gettempdir())}(/tmp\w{{8}})+/)", "", message)
 
