@@ -104,8 +104,8 @@ def main() -> None:
         found["a tenth, one job"] = ours("tenth", "--jobs", "1", "--shard", "1/10")
         known = shipped("runners") / "onnxruntime/expectations.toml"
         plugin = ["--onnx-runner", "onnxruntime", "--onnx-profile", profile, f"--onnx-expectations={known}"]
-        # It counts tests and not cases, but its exit status says that it met the same expectations.
-        found["through pytest"] = found["one job"][0], cost_of(*PYTEST, *plugin, cwd=name)
+        # It counts tests and not cases. On another CPU a few may fail, since integer kernels differ.
+        found["through pytest"] = found["one job"][0], cost_of(*PYTEST, *plugin, cwd=name, may_fail=True)
         rows = load([folder / "one"]).table.query("status != 'crash' and suite != 'training'")
         found["the bare loop"] = bare(folder, list(rows["case"])[:: max(SAMPLE, len(rows) // 4000)])
     print(f"{'':<20}{'cases':>8}{'seconds':>9}{'CPU s':>8}{'a CPU s':>9}{'MB':>6}")
