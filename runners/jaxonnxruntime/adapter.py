@@ -18,6 +18,8 @@ REFUSALS = (
     "JAX only supports number",
     "Unsupported ONNX attribute",
     "must have static size attribute",
+    "only support ceil_mode",
+    "is not implement yet",
 )
 
 

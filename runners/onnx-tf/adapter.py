@@ -12,7 +12,14 @@ import tensorflow as tf
 from conversion import convert
 from keras_training import Arrays
 
-REFUSALS = ("BackendIsNotSupposedToImplementIt", "is not supported in Tensorflow", "is not implemented")
+REFUSALS = (
+    "BackendIsNotSupposedToImplementIt",
+    "is not supported in Tensorflow",
+    "is not implemented",
+    "is not supported due to API limitations",
+    "Cannot set non-1 dilation",
+    "not supported in conjunction with",
+)
 TENSORFLOW_REFUSALS = (
     "not in list of allowed values",
     "is not supported yet",

@@ -41,12 +41,23 @@ def test_jaxonnxruntime_computes_in_64_bits(expect):
         WIDE_INTEGERS: "pass",
         "operators/Sub/v13/float64/basic": "pass",
         "operators/Clip/v13/float32/between/low:2/high:5/const:no": "pass",
+        "operators/OneHot/v11/float32/axes/axis:0/const:no": "wrong",
+        "operators/MaxPool/v12/float32/dilated_ceiling": "unsupported: ceil_mode",
     }
     expect("jaxonnxruntime", EVERY_IMPORTER | own)
 
 
 def test_onnx_tf_casts_nothing_by_default(expect):
     expect("onnx-tf", EVERY_IMPORTER | {WIDE_MOD: "unsupported"})
+
+
+def test_onnx_tf_refuses_where_it_states_a_limit(expect):
+    cases = [
+        "operators/Conv/v11/float32/window/strides:2,3/pads:2,0,1,1/dilations:2,3",
+        "operators/ConvTranspose/v11/float32/window/strides:2,3/pads:2,0,1,1/dilations:2,3",
+        "operators/SplitToSequence/v11/float32/keepdims_ignored/split:scalar",
+    ]
+    expect("onnx-tf", dict.fromkeys(cases, "unsupported"))
 
 
 def test_onnx_tf_does_not_give_one_model_the_recurrent_cell_of_another(expect):
