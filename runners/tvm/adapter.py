@@ -13,7 +13,8 @@ from tvm.relax.frontend.onnx import from_onnx
 
 REFUSALS = re.compile(
     r"[Uu]nsupported|not (yet )?(supported|implemented)|[Oo]nly (supports?|constant)|is deprecated"
-    r"|unknown dtype|dtype.bits % 8 == 0"
+    r"|unknown dtype|dtype.bits % 8 == 0|[Oo]nly .+ (is|are) supported|datatype should be one of"
+    r"|must be a constant|for Relax frontend|requires a statically known|requires the input indices to have"
 )
 
 

@@ -52,6 +52,8 @@ def test_tvm_refuses_run_time_parameters_and_returns_shapes_as_tensors(expect):
     own = {
         NEW_OPERATOR: "unsupported: OpNotImplemented",
         "operators/OneHot/v11/float32/basic": "unsupported: Only constant depth",
+        "operators/TopK/v11/float32/shapes/shape:long/const:no": "unsupported: must be a constant",
+        "operators/AveragePool/v11/float32/sizes/image:4d": "unsupported: pooling is supported",
         "operators/Shape/v13/float32/basic": "pass",
         "operators/BatchNormalization/v6/float16/inference/momentum:omitted": "pass",
         "operators/BatchNormalization/v15/float32/training/momentum:0.9": "wrong: running_mean",
