@@ -57,6 +57,7 @@ jobs:
           - { name: "opencv", profile: full }
           - { name: "tract", profile: full }
           - { name: "onnxruntime-node", profile: full }
+          - { name: "onnxruntime-web", profile: full }
           - { name: "onnx2torch", profile: full }
           - { name: "onnx2pytorch", profile: full }
           - { name: "inliner", profile: full }
@@ -70,10 +71,10 @@ jobs:
           - { name: "openvino", profile: core }
           - { name: "tvm", profile: core }
           - { name: "tinygrad", profile: core }
-          - { name: "onnxruntime-web", profile: core }
           - { name: "onnx-tf", profile: core }
           - { name: "onnx-tf:autocast", profile: core }
           - { name: "jaxonnxruntime", profile: core }
+          - { name: "onnx2tf", profile: core }
           - { name: "onnx-ad", profile: core }
           - { name: "onnxruntime-training", profile: core }
           - { name: "torch", profile: core }
@@ -85,7 +86,6 @@ jobs:
           - { name: "ndonnx", profile: core }
           - { name: "iree", profile: smoke }
           - { name: "emx-onnx-cgen", profile: smoke }
-          - { name: "onnx2tf", profile: smoke }
     steps:
       - uses: actions/checkout@v4
         with:

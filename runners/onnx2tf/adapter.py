@@ -31,6 +31,10 @@ CHANNELS_LAST = re.compile("CONV|POOL_2D|RESIZE|RESPONSE_NORMALIZATION|DEPTH_TO_
 FOLDER = TemporaryDirectory()
 
 
+class LayoutError(Exception):
+    pass
+
+
 def _simplify(*, input_onnx_file_path: str, append_param: list[str]) -> str:
     """onnx2tf's call of the onnxsim command, in a fork. It makes three, and a new interpreter takes a second."""
     result = Path(FOLDER.name, "simplified.onnx")
@@ -72,6 +76,9 @@ def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
     operators = [details["op_name"] for details in interpreter._get_ops_details()]
     layouts = [name for name in operators if name in ("TRANSPOSE", "RESHAPE") or CHANNELS_LAST.search(name)]
     ends_channels_last = bool(layouts and CHANNELS_LAST.search(layouts[-1]))
+    # Where it has taken out a Transpose, its graph no longer tells which layout the model asked for.
+    is_readable = operators.count("TRANSPOSE") >= sum(node.op_type == "Transpose" for node in graph.node)
+    channels_last = ends_channels_last if is_readable else None
     runner = interpreter.get_signature_runner()
     inputs = runner.get_input_details()
     constants = {tensor.name for tensor in graph.initializer}
@@ -89,7 +96,7 @@ def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
             if value.ndim == 0:  # onnx2tf may declare a scalar as a vector of one, and then counts on that.
                 given[name] = value.reshape(inputs[name]["shape"])
         outputs = runner(**given)
-        return [_as_declared(outputs[_name(value.name)], value, ends_channels_last) for value in graph.output]
+        return [_as_declared(outputs[_name(value.name)], value, channels_last) for value in graph.output]
 
     return run
 
@@ -102,11 +109,15 @@ def declines(error: Exception) -> bool:
     return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))
 
 
+def excuses(error: Exception) -> bool:
+    return isinstance(error, LayoutError)
+
+
 def _name(name: str) -> str:
     return name.replace(":", "__")
 
 
-def _as_declared(tensor: Any, declared: onnx.ValueInfoProto, ends_channels_last: bool) -> Any:
+def _as_declared(tensor: Any, declared: onnx.ValueInfoProto, channels_last: bool | None) -> Any:
     """onnx2tf may leave an output channels-last, and does not say so. Where both layouts fit, its graph tells."""
     dims = declared.type.tensor_type.shape.dim
     if tensor.shape == (1,) and not dims and declared.type.tensor_type.HasField("shape"):
@@ -114,10 +125,12 @@ def _as_declared(tensor: Any, declared: onnx.ValueInfoProto, ends_channels_last:
     if tensor.ndim != len(dims) or tensor.ndim not in (3, 4, 5):
         return tensor
     moved = np.moveaxis(tensor, -1, 1)
-    layouts = (moved, tensor) if ends_channels_last else (tensor, moved)
-    for layout in layouts:
-        if all(
-            dim.dim_value == n for dim, n in zip(dims, layout.shape, strict=True) if dim.HasField("dim_value")
-        ):
-            return layout
-    return tensor
+    sizes = {axis: dim.dim_value for axis, dim in enumerate(dims) if dim.HasField("dim_value")}
+    fitting = [
+        layout
+        for layout in ((moved, tensor) if channels_last else (tensor, moved))
+        if all(layout.shape[axis] == size for axis, size in sizes.items())
+    ]
+    if channels_last is None and len(fitting) == 2 and not np.array_equal(*fitting):
+        raise LayoutError(f"{declared.name} fits its shape both channels-first and channels-last")
+    return fitting[0] if fitting else tensor
