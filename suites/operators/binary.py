@@ -142,9 +142,17 @@ arithmetic("Sub", operator.sub, ordered)
 arithmetic("Mul", operator.mul)
 div = arithmetic("Div", lambda a, b: abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1), divisible)
 
+
+def with_remainder(draw: Draw, *shapes: tuple[int, ...]) -> Call:
+    a, b = divisible(draw, *shapes).inputs
+    if draw.is_float and a.size == b.size == 1 and abs(np.fmod(a, b)) < abs(a) / 512:
+        a = np.asarray(a + b / 2, a.dtype)  # A lone remainder so near zero would let zero pass in 16 bits.
+    return call(a, b, fmod=1 if draw.is_float else None)
+
+
 mod = binary(
     "Mod",
-    lambda draw, *shapes: call(*divisible(draw, *shapes).inputs, fmod=1 if draw.is_float else None),
+    with_remainder,
     broadcasts_since=1,
 )
 
