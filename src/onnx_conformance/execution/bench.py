@@ -125,9 +125,11 @@ def _ask(entrant: Entrant, case: Case | Row, timeout: float) -> Row | Callable[[
         return case.procedure(case, worker, timeout)
     if worker.runner.role != "transformer":
         return partial(judge, case, worker.run(case.model_bytes, case.feeds, timeout, case.files))
+    if case.is_rejected or case.must_refuse or case.files:
+        return Row(case.id, Status.NOT_RUN, inapplicable=True)
     narrows = worker.runner.settings.narrows_to_float16
-    in_float16 = transformers.narrowed(case) if narrows and not case.files else None
-    if (narrows and in_float16 is None) or case.is_rejected or case.must_refuse or case.files:
+    in_float16 = transformers.narrowed(case) if narrows else None
+    if narrows and in_float16 is None:
         return Row(case.id, Status.NOT_RUN, inapplicable=True)
     reply = worker.run(case.model_bytes, [], timeout)
     return partial(transformers.judge_transformed, case, reply, in_float16)
