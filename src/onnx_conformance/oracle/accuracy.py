@@ -18,7 +18,7 @@ from onnx_conformance.oracle.trial import FLOAT32, Leniency, current
 from onnx_conformance.spec.types import Array, DType, epsilon, is_float, limits, round_to, ulp
 
 REVISION = 1
-"""Part of every case's digest. Raise it when a rule here changes."""
+"""Part of every case's digest. Raise it when a rule here changes what passes."""
 
 Axes = int | tuple[int, ...] | None
 
@@ -198,8 +198,13 @@ def quantized(snap: Callable[[Array], Array], real: Array, error: ArrayLike, dty
     for side in (snap(real - error), snap(real + error)):
         spread = np.fmax(spread, np.abs(side - truth))
     if current().leniency is not Leniency.STRICT:
-        spread = spread + (ulp(truth, dtype) if is_float(dtype) else 1)
+        spread = spread + _one_step(truth, real, dtype)
     return within(truth, spread, "exact, but for one step at an inexact tie").typed(dtype)
+
+
+def _one_step(truth: Array, real: Array, dtype: DType) -> Array | int:
+    """None beyond a float's range, where the next step is infinity: failing to saturate is no imprecision."""
+    return np.where(np.abs(real) > limits(dtype)[1], 0, ulp(truth, dtype)) if is_float(dtype) else 1
 
 
 def satisfying(example: Array, accepts: Callable[[Array], bool], rule: str) -> Bounded:
