@@ -68,6 +68,7 @@ jobs:
           - { name: "version-converter", profile: full }
           - { name: "version-converter:down", profile: full }
           - { name: "float16", profile: full }
+          - { name: "float16:onnxruntime", profile: full }
           - { name: "openvino", profile: core }
           - { name: "tvm", profile: core }
           - { name: "tinygrad", profile: core }
@@ -84,8 +85,9 @@ jobs:
           - { name: "onnxmltools", profile: core }
           - { name: "jax2onnx", profile: core }
           - { name: "ndonnx", profile: core }
+          - { name: "emx-onnx-cgen", profile: core }
           - { name: "iree", profile: smoke }
-          - { name: "emx-onnx-cgen", profile: smoke }
+          - { name: "onnx2tf:simplified", profile: smoke }
     steps:
       - uses: actions/checkout@v4
         with:
