@@ -49,10 +49,13 @@ def declines(error: Exception) -> bool:
 
 def excuses(error: Exception) -> bool:
     """tinygrad writes bfloat16 as `__bf16`, which an old clang lacks. The error does not say what was compiled."""
-    if not isinstance(error, subprocess.CalledProcessError):
-        return False
+    return isinstance(error, subprocess.CalledProcessError) and not _compiler_has_bfloat16()
+
+
+@cache
+def _compiler_has_bfloat16() -> bool:
     probe = subprocess.run([CC, "-fsyntax-only", "-x", "c", "-"], input=b"__bf16 x;", capture_output=True)
-    return probe.returncode != 0
+    return probe.returncode == 0
 
 
 def _runner(source: Tensor | Path) -> Callable[[dict[str, Any]], list[Any]]:
