@@ -15,8 +15,9 @@ from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.models import program_of
 from onnx_conformance.execution.autograd import Autograd
 from onnx_conformance.oracle import best_values
+from onnx_conformance.spec.nesting import nodes_in
 from onnx_conformance.spec.schemas import Schema, history
-from onnx_conformance.spec.training_info import DOMAIN, graphs_in, with_graph
+from onnx_conformance.spec.training_info import DOMAIN, with_graph
 from onnx_conformance.spec.types import Array, is_float
 from onnx_conformance.spec.values import type_of
 
@@ -33,8 +34,7 @@ def gradient_node(graph: GraphProto, y: str, xs: Sequence[str], outputs: Sequenc
     needed = {y}
     for node in reversed(graph.node):
         if needed.intersection(node.output).difference(xs):
-            inner = (n for a in node.attribute if a.HasField("g") for g in graphs_in(a.g) for n in g.node)
-            needed.update(node.input, *(n.input for n in inner))
+            needed.update(*(inner.input for inner, _ in nodes_in([node])))
     zs = [value.name for value in graph.input if value.name in needed and value.name not in xs]
     return helper.make_node("Gradient", [*xs, *zs], outputs, domain=DOMAIN, xs=xs, y=y, zs=zs or None)
 

@@ -12,6 +12,7 @@ from onnx import GraphProto, ModelProto, TypeProto, helper
 from onnx_conformance.cases.case import Case
 from onnx_conformance.oracle import Answer, Expected, accuracy, evaluate
 from onnx_conformance.oracle.graphs import Result
+from onnx_conformance.spec.nesting import subgraphs
 from onnx_conformance.spec.schemas import REVIEWED, lowest_ir_version
 from onnx_conformance.spec.types import declare, name_of
 from onnx_conformance.spec.values import Value, serialize
@@ -53,7 +54,7 @@ def make_model(graph: GraphProto, opsets: Mapping[str, int]) -> ModelProto:
 
 
 def _has_initializers(graph: GraphProto) -> bool:
-    inner = (a.g for node in graph.node for a in node.attribute if a.HasField("g"))
+    inner = (subgraph for node in graph.node for subgraph in subgraphs(node))
     return bool(graph.initializer) or any(map(_has_initializers, inner))
 
 

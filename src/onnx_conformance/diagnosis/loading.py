@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate
 from math import prod
@@ -14,9 +14,10 @@ from pathlib import Path
 import onnx
 import onnx.inliner
 from google.protobuf import json_format, message, text_format
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, external_data_helper, serialization
+from onnx import ModelProto, TensorProto, external_data_helper, serialization
 
 from onnx_conformance.errors import InputError
+from onnx_conformance.spec.nesting import nodes_in, nodes_of, subgraphs
 from onnx_conformance.spec.training_validity import require_valid_training_info
 
 MOST_BYTES = onnx.checker.MAXIMUM_PROTOBUF
@@ -121,21 +122,8 @@ def _shallow(text: str) -> str:
     return text
 
 
-def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
-
-
-def nodes_in(nodes: Sequence[NodeProto], depth: int = 0) -> Iterator[tuple[NodeProto, int]]:
-    """With the depth of each in subgraphs."""
-    for node in nodes:
-        yield node, depth
-        for graph in subgraphs(node):
-            yield from nodes_in(graph.node, depth + 1)
-
-
 def tensors_in(model: ModelProto) -> Iterator[TensorProto]:
-    nodes = [node for body in (model.graph, *model.functions) for node, _ in nodes_in(body.node)]
+    nodes = nodes_of(model)
     for graph in (model.graph, *(graph for node in nodes for graph in subgraphs(node))):
         yield from graph.initializer
         yield from (part for sparse in graph.sparse_initializer for part in (sparse.values, sparse.indices))

@@ -13,10 +13,11 @@ from onnx import ModelProto, NodeProto, TypeProto, helper, numpy_helper
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.diagnosis.inputs import MOST_ELEMENTS
-from onnx_conformance.diagnosis.loading import one_line, subgraphs
+from onnx_conformance.diagnosis.loading import one_line
 from onnx_conformance.errors import InputError
 from onnx_conformance.oracle import UnknownOperatorError, best_values, evaluate
 from onnx_conformance.oracle.graphs import dense
+from onnx_conformance.spec.nesting import subgraphs
 from onnx_conformance.spec.values import Value, type_of
 from onnx_conformance.workers.worker import Worker
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from onnx.helper import printable_value_info
 
 from onnx_conformance.cases.explain import signature
 from onnx_conformance.oracle.graphs import opsets_of
+from onnx_conformance.spec.nesting import nodes_of
 from onnx_conformance.spec.schemas import REVIEWED, in_force
 from onnx_conformance.spec.types import Array, describe, name_of
 
@@ -21,18 +22,6 @@ _REJECTIONS = (ValueError, RuntimeError, onnx.checker.ValidationError, onnx.shap
 
 class SignatureError(Exception):
     """The model does not take the program's inputs."""
-
-
-def _within(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
-    for node in nodes:
-        yield node
-        for attribute in node.attribute:
-            for graph in (attribute.g, *attribute.graphs):
-                yield from _within(graph.node)
-
-
-def nodes_of(model: ModelProto) -> list[NodeProto]:
-    return [node for owner in (model.graph, *model.functions) for node in _within(owner.node)]
 
 
 def _schema(node: NodeProto, opsets: dict[str, int]) -> Any:

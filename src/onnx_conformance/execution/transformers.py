@@ -14,12 +14,12 @@ from google.protobuf.message import DecodeError
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.export import tensors
-from onnx_conformance.execution.exported_models import nodes_of
 from onnx_conformance.execution.judge import judge
 from onnx_conformance.oracle import Answer, Expected, Leniency, UnknownOperatorError, best_values, evaluate
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.oracle.trial import FLOAT16, FLOAT32, FLOAT64
 from onnx_conformance.results.rows import FAILURES, Row, Status
+from onnx_conformance.spec.nesting import nodes_of
 from onnx_conformance.spec.types import Array, describe, limits, smallest_normal, ulp
 from onnx_conformance.workers.worker import Reply
 

@@ -10,7 +10,8 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto, helper
 
 from onnx_conformance.errors import InputError, suggestion
-from onnx_conformance.spec.training_info import DOMAIN, OPTIMIZER_STATES, Stage, graphs_in, with_graph
+from onnx_conformance.spec.nesting import nodes_in
+from onnx_conformance.spec.training_info import DOMAIN, OPTIMIZER_STATES, Stage, with_graph
 
 _REJECTIONS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError, ValueError, RuntimeError)
 _FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.UNDEFINED)
@@ -168,7 +169,7 @@ def _naming_faults(own: GraphProto, before: GraphProto, model: ModelProto) -> It
             else:
                 yield f"{_label(node)} reads {name!r}, which nothing defines.{suggestion(name, everything)}"
         known.update(node.output)
-    for node in (node for graph in graphs_in(own) for node in graph.node):
+    for node, _ in nodes_in(own.node):
         if node.domain not in imported and not {node.domain, *imported} >= {"", "ai.onnx"}:
             yield f"{_label(node)} is of the domain {node.domain!r}, which the model does not import."
     for name in (output.name for output in own.output if output.name not in everything):

@@ -21,6 +21,7 @@ from onnx import (
     numpy_helper,
 )
 
+from onnx_conformance.spec.nesting import subgraphs
 from onnx_conformance.spec.schemas import Schema, in_force
 from onnx_conformance.spec.types import declare, describe, dtype_of, is_float, is_integer, name_of
 
@@ -101,9 +102,8 @@ def _walk(
             traits = frozenset(_traits(schema, node, inputs))
             use = Use(schema.name, schema.version, _types(schema, inputs, outputs), traits, sources)
         found.append((node, use))
-        for attribute in node.attribute:
-            for inner in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                _walk(inner, values, opsets, found)
+        for inner in subgraphs(node):
+            _walk(inner, values, opsets, found)
         values.update(zip(node.output, outputs, strict=False))
 
 
