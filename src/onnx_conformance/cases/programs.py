@@ -84,7 +84,7 @@ def build_case(case_id: str, requirement: str, program: Program) -> Case:
         model_bytes=model_bytes,
         feeds=program.feeds,
         answers=answers,
-        lenient=lambda index, leniency: evaluate(judged, program.feeds[index], leniency),
+        lenient=lambda index, leniency: evaluate(judged, program.feeds[index], leniency, steady_shapes=True),
         digest=digest.hexdigest()[:16],
         files=dict(files),
         may_refuse=program.may_refuse or program.must_refuse,

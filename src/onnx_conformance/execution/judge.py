@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.explain import preview, signature
 from onnx_conformance.oracle import Expected, Leniency
+from onnx_conformance.oracle.evaluator import Answer, DivergedError
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.results.rows import Row, Status
 from onnx_conformance.spec.types import Array, is_float, is_integer, ulp
@@ -99,20 +101,25 @@ def _compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
     far = rejected
     for leniency in (Leniency.NARROW_RULES, Leniency.NARROW_INPUTS) if case.lenient else ():
         assert case.lenient is not None
-        if not any(mask.any() and _may_excuse(leniency, pair) for mask, pair in zip(far, pairs, strict=True)):
-            continue
-        try:
-            answer = case.lenient(index, leniency)
-            lenient = list(_pair_outputs(names, answer.outputs, outputs))
-        except _MismatchError:
-            continue
-        if not answer.unspecified:
-            far = [mask & _is_far(pair, leniency) for mask, pair in zip(far, lenient, strict=True)]
+        if any(mask.any() and _may_excuse(leniency, pair) for mask, pair in zip(far, pairs, strict=True)):
+            with suppress(_MismatchError, DivergedError):
+                far = _still_far(far, case.lenient(index, leniency), leniency, names, outputs)
     is_wrong = any(mask.any() for mask in far)
     shown = far if is_wrong else rejected
     worst = next(i for i, mask in enumerate(shown) if mask.any())
     message = _difference(pairs[worst], shown[worst], int(rejected[worst].sum()), case.feeds[index])
     return Status.WRONG if is_wrong else Status.IMPRECISE, message
+
+
+def _still_far(
+    far: list[Array], lenient: Answer, leniency: Leniency, names: list[str], outputs: Any
+) -> list[Array]:
+    for expected in () if lenient.unspecified else lenient.tightest_first():
+        pairs = list(_pair_outputs(names, expected, outputs))
+        far = [mask & _is_far(pair, leniency) for mask, pair in zip(far, pairs, strict=True)]
+        if not any(map(np.count_nonzero, far)):
+            break
+    return far
 
 
 def _may_excuse(leniency: Leniency, pair: _Pair) -> bool:

@@ -109,7 +109,7 @@ def narrowed(case: Case) -> Case | None:
         return None
     if not all(_is_in_range(x) for x in (*inputs, *outputs) if x.dtype == FLOAT32):
         return None
-    answers = [case.lenient(index, Leniency.NARROW_INPUTS) for index in range(len(case.feeds))]
+    answers = [case.lenient(index, Leniency.NARROW_INPUTS).probed() for index in range(len(case.feeds))]
     return replace(case, answers=[Answer(_rounded(a.outputs), a.unspecified) for a in answers], lenient=None)
 
 

@@ -23,7 +23,7 @@ REVISION = 1
 Axes = int | tuple[int, ...] | None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Bounded:
     """A true value and how far from it a backend may be."""
 
@@ -82,13 +82,17 @@ def eps() -> float:
     return epsilon(trial.rule_type) * trial.slack
 
 
-def _ulp(truth: Array) -> Array:
+def _ulp(truth: Array, times: int = 1) -> Array:
     trial = current()
-    return ulp(truth, trial.rule_type) * trial.slack
+    return ulp(truth, trial.rule_type, times * trial.slack)
 
 
 def _is_narrow() -> bool:
     return current().rule_type.itemsize <= 2
+
+
+def _takes_bound(real: Array) -> bool:
+    return real.dtype.kind == "f" and current().wants_bounds
 
 
 def exact(truth: ArrayLike) -> Bounded:
@@ -108,7 +112,7 @@ def masked(copy: Array, is_copied: ArrayLike) -> Bounded | Array:
 def within(truth: ArrayLike, error: ArrayLike, rule: str) -> Bounded:
     """A bound of the meaning's own, with the words that explain it. Build it from `eps()`."""
     real = np.asarray(truth)
-    if real.dtype.kind != "f":
+    if not _takes_bound(real):
         return exact(real)
     # A bound that is NaN admits anything.
     return Bounded(real, np.where(np.isfinite(real), np.fmin(error, np.inf), 0.0), rule)
@@ -120,7 +124,7 @@ def rounded(truth: ArrayLike, ulps: ArrayLike = 1, cancels: ArrayLike = 0) -> Bo
     `cancels` is the size of the rounded terms whose difference the result is.
     """
     real = np.asarray(truth)
-    if real.dtype.kind != "f":
+    if not _takes_bound(real):
         return exact(real)
     return within(real, np.multiply(ulps, _ulp(real)) + eps() * _finite(cancels), "a few ULP of arithmetic")
 
@@ -132,6 +136,8 @@ def function(truth: ArrayLike, *, exponent: ArrayLike = 0, cancels: ArrayLike = 
     `cancels` is the size of the terms that cancel in the textbook formula.
     """
     real = np.asarray(truth, np.float64)
+    if not _takes_bound(real):
+        return exact(real)
     magnified = 2 * np.minimum(_finite(exponent), np.log(limits(current().dtype)[1]))
     error = (function_ulps() + magnified) * _ulp(real) + (2 if _is_narrow() else 4) * eps() * _finite(cancels)
     return within(real, error, "the accuracy of an elementwise function")
@@ -159,7 +165,7 @@ def summed(truth: ArrayLike, size: ArrayLike, count: int, *, whole: bool = False
     cannot matter, and only enough is allowed for a transform (Winograd, FFT) done in float32 or better.
     """
     real = np.asarray(truth)
-    if real.dtype.kind != "f":
+    if not _takes_bound(real):
         return exact(real)
     lost: Any = growth(count) * eps()
     if whole:
@@ -236,7 +242,7 @@ def carry(step: Bounded) -> Array:
         flipped = np.isinf(step.error) & (trial.noise.random(step.truth.shape) < 0.5)
         return np.where(flipped, step.truth == 0, step.truth).astype(step.truth.dtype)
     # Rounding fills half of a 1-ULP bound, where other rules leave more room, so it is disturbed further.
-    reach = np.where(np.greater(step.error, 0), np.fmax(step.error, 3 * _ulp(step.truth)), 0.0)
+    reach = np.where(np.greater(step.error, 0), np.fmax(step.error, _ulp(step.truth, 3)), 0.0)
     if np.count_nonzero(is_open := np.isinf(reach)):
         reach = np.where(is_open, 1e3 * (1 + _finite(step.truth)), reach)
     noise = np.minimum(np.maximum(trial.noise.standard_normal(step.truth.shape) / 2, -1), 1)

@@ -14,7 +14,7 @@ import numpy as np
 from onnx import ModelProto
 
 from onnx_conformance.oracle.expected import Expected, identical
-from onnx_conformance.oracle.graphs import Result, Scope, opsets_of
+from onnx_conformance.oracle.graphs import Result, Scope, opsets_of, with_initializers
 from onnx_conformance.oracle.trial import Leniency, Trial, running
 from onnx_conformance.spec.types import is_float, is_integer, smallest_normal, ulp
 from onnx_conformance.spec.values import Value
@@ -25,7 +25,7 @@ MARGIN = 2
 _STAGES = (2, 5, PROBES + 1)
 
 
-class _DivergedError(Exception):
+class DivergedError(Exception):
     """A probe gave another shape or length, at the end or to a node that cannot take it."""
 
 
@@ -47,7 +47,7 @@ class _Probes:
             try:
                 self._runs.append(_run(self._model, self._feeds, probe))
             except (ValueError, IndexError) as error:
-                raise _DivergedError from error
+                raise DivergedError from error
         if count not in self._widened:
             with np.errstate(all="ignore"):
                 self._widened[count] = _widened(self._plain, self._runs[:count])
@@ -73,6 +73,15 @@ class Answer:
         if self.probes:
             yield from map(self.probes.widened, _STAGES)
 
+    def probed(self) -> Answer:
+        """With every probe made now, which tells whether a shape depends on rounding."""
+        try:
+            if self.probes:
+                self.probes.widened(_STAGES[-1])
+        except DivergedError:
+            return Answer(self.plain, ("the shape of a result depends on rounding",))
+        return self
+
 
 def evaluate(
     model: ModelProto,
@@ -87,21 +96,17 @@ def evaluate(
     `steady_shapes` promises that no shape depends on rounding, so that the probes can wait until they are needed.
     """
     trial = Trial(leniency, expand_functions=expand_functions)
+    feeds = with_initializers(model.graph, feeds)  # Decoded once for all the probes.
     plain = _run(model, feeds, trial)
     if trial.unspecified or not trial.needs_probes:
         return Answer(plain, tuple(trial.unspecified))
-    probes = _Probes(model, feeds, trial, plain)
-    try:
-        if not steady_shapes:
-            probes.widened(_STAGES[-1])
-    except _DivergedError:
-        return Answer(plain, ("the shape of a result depends on rounding",))
-    return Answer(plain, (), probes)
+    answer = Answer(plain, (), _Probes(model, feeds, trial, plain))
+    return answer if steady_shapes else answer.probed()
 
 
 def best_values(model: ModelProto, feeds: Mapping[str, Value]) -> list[Value]:
     """The outputs alone, as a backend would give them."""
-    return value_of(_run(model, feeds, Trial()))
+    return value_of(_run(model, feeds, Trial(wants_bounds=False)))
 
 
 def value_of(result: Result) -> Value:
@@ -131,17 +136,17 @@ def expect(result: Result) -> Result:
 
 def _widened(result: Result, probes: list[Result]) -> Result:
     if any(type(probe) is not type(result) for probe in probes):
-        raise _DivergedError
+        raise DivergedError
     if isinstance(result, list | dict):
         if any(len(probe) != len(result) for probe in probes):
-            raise _DivergedError
+            raise DivergedError
         if isinstance(result, dict):
             return {key: _widened(item, [probe[key] for probe in probes]) for key, item in result.items()}
         return [_widened(item, [probe[i] for probe in probes]) for i, item in enumerate(result)]
     if result is None or result.accepts is not None:
         return result
     if any(probe.value.shape != result.value.shape for probe in probes):
-        raise _DivergedError
+        raise DivergedError
     return _widened_tensor(result, probes)
 
 

@@ -13,7 +13,7 @@ from onnx_conformance.oracle.trial import current
 from onnx_conformance.spec.types import Array, DType, is_float, is_integer, limits, round_to, smallest_normal
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Expected:
     value: Array
     """The best answer, in the output's own type."""
@@ -72,7 +72,7 @@ def settle(result: Bounded, dtype: DType) -> Expected:
     if is_float(dtype):
         real = truth.astype(np.float64)
         value = round_to(real, dtype)
-        if is_exact:
+        if is_exact and (current().wants_bounds or dtype == real.dtype):
             return Expected(value, result.rule, signed_zero=result.signed_zero)
         tiny = smallest_normal(current().rule_type)
         return Expected(value, result.rule, real, error, result.signed_zero, tiny)

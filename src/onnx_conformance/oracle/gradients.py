@@ -91,7 +91,7 @@ def differentiate(scope: Scope, y: str, point: Mapping[str, Array], name: str) -
         )
     producers = {output: node for node in scope.nodes for output in node.output if output not in point}
     constants: dict[str, Value] = {}
-    trial = Trial()
+    trial = Trial(wants_bounds=False)
 
     def constant(other: str) -> Value:
         return constants.setdefault(other, scope.read(other))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,14 @@ def _domain(name: str) -> str:
     return "" if name == "ai.onnx" else name
 
 
+def with_initializers(graph: GraphProto, inputs: Mapping[str, Value]) -> dict[str, Value]:
+    given: dict[str, Value] = {
+        t.name: numpy_helper.to_array(t) for t in graph.initializer if t.name not in inputs
+    }
+    given |= {sparse.values.name: dense(sparse) for sparse in graph.sparse_initializer}
+    return given | dict(inputs)
+
+
 @dataclass
 class Scope:
     """The values that a graph or a function body can see."""
@@ -68,9 +76,7 @@ class Scope:
         raise ValueError(f"nothing defines the value {name!r}")
 
     def run_graph(self, graph: GraphProto, inputs: Mapping[str, Value]) -> list[Result]:
-        given: dict[str, Value] = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        given |= {sparse.values.name: dense(sparse) for sparse in graph.sparse_initializer}
-        given |= inputs
+        given = with_initializers(graph, inputs)
         for declared in graph.input:
             if declared.type.HasField("map_type") and declared.name in inputs:
                 given[declared.name] = Map(inputs[declared.name], element_of(describe(declared.type)))
@@ -82,15 +88,17 @@ class Scope:
     def run(self, nodes: Sequence[NodeProto], outputs: Iterable[str]) -> list[Result]:
         self.nodes = nodes
         for node in nodes:
-            results = self._recalled(node)
-            if len(results) < len(node.output) and any(node.output[len(results) :]):
-                raise ValueError(f"{node.op_type} gives {len(results)} outputs, not {len(node.output)}")
-            self.results.update((name, r) for name, r in zip(node.output, results, strict=False) if name)
+            names, results = node.output[:], self._recalled(node)
+            if any(names[len(results) :]):
+                raise ValueError(f"{node.op_type} gives {len(results)} outputs, not {len(names)}")
+            for name, result in zip(names, results, strict=False):
+                if name:
+                    self.results[name] = result
         return [self.results[name] for name in outputs]
 
     def _recalled(self, node: NodeProto) -> list[Result]:
         """Probes and differences repeat a graph many times, and leave the inputs of most of its nodes as they were."""
-        trial, inputs = current(), [self.read(name) for name in node.input]
+        trial, inputs = current(), list(map(self.read, node.input[:]))
         if self.in_function or not all(map(_is_plain, inputs)) or _looks_around(node):
             return self._apply(node, inputs)
         contents = (None if x is None else (x.dtype, x.shape, x.tobytes()) for x in inputs)
@@ -153,12 +161,10 @@ class Scope:
         attributes: dict[str, Any],
     ) -> list[Result]:
         dtypes = tuple(x.dtype if isinstance(x, np.ndarray) else None for x in inputs)
-        bound = {schema.input(i)[1]: dtype for i, dtype in enumerate(dtypes) if dtype is not None}
-        wanted = [_output_type(schema, i, bound) for i in range(len(node.output))]
-        floats = (d for d in (*wanted, *dtypes) if d is not None and is_float(d) and d.itemsize > 1)
-        with precision(next(floats, FLOAT32)):
-            about = Node(schema.version, tuple(map(bool, node.output)), dtypes, self)
-            results = meaning(inputs, attributes, about)
+        outputs = tuple(map(bool, node.output[:]))
+        wanted, working = _types(schema, len(outputs), *dtypes)
+        with precision(working):
+            results = meaning(inputs, attributes, Node(schema.version, outputs, dtypes, self))
             results = results if isinstance(results, tuple) else (results,)
             return [_typed(r, dtype, meaning) for r, dtype in zip(results, wanted, strict=False)]
 
@@ -235,6 +241,15 @@ def dense(sparse: SparseTensorProto) -> Array:
     return full
 
 
+@lru_cache(maxsize=1024, typed=True)  # Typed, since numpy holds float64 equal to None.
+def _types(schema: Schema, count: int, *inputs: DType | None) -> tuple[list[DType | None], DType]:
+    """Those of a node's outputs, where the schema fixes them, and the float type that it computes in."""
+    bound = {schema.input(i)[1]: dtype for i, dtype in enumerate(inputs) if dtype is not None}
+    outputs = [_output_type(schema, i, bound) for i in range(count)]
+    floats = (d for d in (*outputs, *inputs) if d is not None and is_float(d) and d.itemsize > 1)
+    return outputs, next(floats, FLOAT32)
+
+
 def _output_type(schema: Schema, index: int, bound: dict[str, DType]) -> DType | None:
     type_str = schema.output(index)[1]
     if type_str in bound and type_str not in schema.heterogeneous:
@@ -288,7 +303,7 @@ def _disturbed(value: Array, truth: Array, error: Array, noise: np.random.Genera
         with precision(value.dtype):
             return round_to(carry(Bounded(truth, error, "")), value.dtype)
     if is_integer(value.dtype) or value.dtype == bool:
-        moved = np.rint(truth + np.minimum(error, 100) * noise.choice([-1, 1], value.shape))
+        moved = np.rint(truth + np.minimum(error, 100) * (2 * noise.integers(2, size=value.shape) - 1))
         return np.where(error > 0, np.clip(moved, *limits(value.dtype)).astype(value.dtype), value)
     return value
 

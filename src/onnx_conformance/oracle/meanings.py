@@ -62,7 +62,7 @@ class Subgraph(Protocol):
     def __call__(self, *inputs: Value) -> list[Value]: ...
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Node:
     """What a meaning may ask about its node, by taking a keyword parameter named `node`."""
 

@@ -37,6 +37,8 @@ class Trial:
     needs_probes: bool = False
     unspecified: dict[str, None] = field(default_factory=dict)
     expand_functions: bool = False
+    wants_bounds: bool = True
+    """False in a pass of which only the values are read."""
     known: dict[Hashable, Any] = field(default_factory=dict)
     """What nodes gave for certain inputs, in this pass or in one that it repeats with some values changed."""
 

@@ -77,10 +77,10 @@ def smallest_normal(dtype: DType) -> float:
     return float(ml_dtypes.finfo(dtype).smallest_normal)
 
 
-def ulp(x: ArrayLike, dtype: DType) -> Array:
+def ulp(x: ArrayLike, dtype: DType, times: float = 1) -> Array:
     """The spacing of a float type at each value, as if the type never overflowed."""
     _, exponent = np.frexp(np.fmax(np.abs(x), smallest_normal(dtype)))
-    return np.ldexp(epsilon(dtype), exponent - 1)
+    return np.ldexp(times * epsilon(dtype) / 2, exponent)
 
 
 @np.errstate(all="ignore")

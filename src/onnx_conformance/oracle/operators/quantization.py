@@ -47,8 +47,8 @@ def _steps(quotient: Array, error: Any, zero_point: Array, dtype: DType, *, satu
         unspecified("NaN quantized to a type that has none", np.isnan(quotient))
     error = np.where(np.isfinite(quotient), error, 0)
     if is_integer(dtype):
-        finite = np.nan_to_num(quotient)
-        return quantized(lambda q: np.clip(np.rint(q) + zero_point, *limits(dtype)), finite, error, dtype)
+        number = np.where(np.isnan(quotient), 0, quotient)
+        return quantized(lambda q: (np.rint(q) + zero_point).clip(*limits(dtype)), number, error, dtype)
     shifted = np.where(zero_point == 0, quotient, quotient + zero_point)
     y = quantized(lambda q: to_float(q, dtype, saturate=saturate), shifted, error, dtype)
     # The text can also be read to round the quotient first.
