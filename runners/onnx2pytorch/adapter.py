@@ -21,6 +21,11 @@ from onnx2pytorch import ConvertModel  # noqa: E402
 
 REFUSALS = (
     "not implemented for",
+    "is not supported",
+    "only supports",
+    "doesn't support tensors of type",
+    "Unsupported dtype",
+    "Got unsupported ScalarType",
     "can't convert np.ndarray of type",  # An initializer of a type that torch does not take from numpy.
     "does not import the default ONNX domain",
 )

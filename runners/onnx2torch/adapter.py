@@ -16,7 +16,7 @@ admit_torchvision()
 from onnx2torch import convert  # noqa: E402
 
 # The second is torch.from_numpy, given an initializer of a type that it does not take.
-REFUSALS = ("not implemented for", "can't convert np.ndarray of type")
+REFUSALS = ("not implemented for", "can't convert np.ndarray of type", "is not supported")
 
 
 def versions() -> dict[str, str]:

@@ -27,6 +27,7 @@ def declines(error: Exception) -> bool:
     refusals = (
         "not supported",
         "unsupported",
+        "not yet implemented",
         "should be one of",
         "no proper operator name",
         "higher than",

@@ -39,6 +39,7 @@ const REFUSALS = [
   /Tensor.type is not supported/,
   // The limits that its kernels state.
   /Unsupported (pooling size|kernel dimension|value attribute datatype)/,
+  /Only support GridSample Cubic mode/,
   /Dilation not supported for AutoPadType|Input X must be 4D|Only 4-D or 5-D tensor is supported/,
   /Non per-tensor quantization is not supported|zero point must be a scalar or 1D tensor of size 1/,
   /should have no zero point or all zero points should be 0|outermost 2 scale values being 1/,

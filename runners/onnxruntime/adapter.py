@@ -42,6 +42,7 @@ REFUSALS = (
     "Dilation not supported for AutoPadType",
     "Input X must be 4D",
     "Only 4-D or 5-D tensor is supported",
+    "Only support GridSample Cubic mode",
     "Non per-tensor quantization is not supported",
     "zero point must be a scalar or 1D tensor of size 1",
     "should have no zero point or all zero points should be 0",

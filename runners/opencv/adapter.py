@@ -12,7 +12,9 @@ import onnx
 
 cv2.setNumThreads(1)
 
-REFUSALS = re.compile(r"[Uu]nsupported|not (yet )?(supported|implemented)|<invalid type> expected")
+REFUSALS = re.compile(
+    r"[Uu]nsupported|not (yet )?(supported|implemented)|supports only|<invalid type> expected"
+)
 # Its Python API converts every other type to one of these, on the way in and on the way out.
 TYPES = "?bBhHiIlLqQefd"
 

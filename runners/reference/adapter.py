@@ -1,10 +1,13 @@
 """onnx.reference, the evaluator in the onnx package."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import onnx
 from onnx.reference import ReferenceEvaluator
+
+REFUSALS = re.compile(r"No implementation for operator|(is|are) not (implemented|supported)(?! between)")
 
 
 def versions() -> dict[str, str]:
@@ -21,4 +24,4 @@ def load_file(path: str) -> Callable[[dict[str, Any]], Any]:
 
 
 def declines(error: Exception) -> bool:
-    return isinstance(error, NotImplementedError) or "No implementation for operator" in str(error)
+    return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))

@@ -13,7 +13,7 @@ REFUSALS = re.compile(
     r"Unimplemented\(|[Uu]nsupported|not (yet )?(supported|implemented)|can not be typed"
     # Types and containers that it does not have.
     r"|has no type value|Unknown DatumType|is not a valid DatumType|unknown ONNX TensorProto.DataType"
-    r"|does not support|is not a number"
+    r"|does not support|only supports|is not a number"
     # Inputs that it takes only as constants.
     r"|(be|is|[Ee]xpects?)( a)? const|are not const|input is variable|to be determined"
 )

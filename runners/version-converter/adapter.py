@@ -4,10 +4,18 @@ from collections.abc import Iterator
 
 import onnx
 from onnx import defs
-from onnx.version_converter import convert_version
+from onnx.version_converter import ConvertError, convert_version
 
 # It refuses by assertion: where it has no adapter, and in an adapter that meets what it cannot convert.
-REFUSALS = ("No Adapter", "No Previous Version of", "version_converter/adapters/")
+REFUSALS = (
+    "No Adapter",
+    "No Previous Version of",
+    "version_converter/adapters/",
+    "cannot be downgraded",
+    "Sparse tensors not supported",
+)
+# Going down, it leaves it to the checker to find what the older version lacks. Going up, that is a fault.
+LACKING = ("has unsupported type", "Unrecognized attribute")
 
 
 def versions() -> dict[str, str]:
@@ -25,11 +33,16 @@ def transform(model: bytes, down: bool) -> bytes | None:
         target = max(defs.get_schema(name, opset).since_version for name in operators) - 1
     if target == opset or not all(defs.has(name, target) for name in operators):
         return None  # Below an operator's first version there is nothing to convert it to.
-    return convert_version(proto, target).SerializeToString()
+    try:
+        return convert_version(proto, target).SerializeToString()
+    except ConvertError as error:
+        if down and any(words in str(error) for words in LACKING):
+            raise NotImplementedError(str(error)) from error
+        raise
 
 
 def declines(error: Exception) -> bool:
-    return any(words in str(error) for words in REFUSALS)
+    return isinstance(error, NotImplementedError) or any(words in str(error) for words in REFUSALS)
 
 
 def _operators(graph: onnx.GraphProto) -> Iterator[str]:

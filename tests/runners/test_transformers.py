@@ -13,6 +13,7 @@ def test_the_version_converter_goes_up_and_leaves_out_what_is_newest(expect):
     expected = {
         RELU: "pass",
         "operators/BatchNormalization/v9/float32/training/momentum:omitted": "unsupported: transform",
+        "operators/Clip/v1/float64/between/low:2/high:5/const:no": "error: failed validation",
         "operators/Unpack/v29/uint8/codes/bits:3": "no row",
     }
     expect("version-converter", expected)
@@ -22,6 +23,8 @@ def test_the_version_converter_goes_down_past_the_operators_version(expect):
     expected = {
         RELU: "pass",
         "operators/Sub/v14/uint8/basic": "unsupported: transform",
+        "operators/Neg/v6/int16/basic": "unsupported: has unsupported type",
+        "operators/Mod/v28/float32/signs/fmod:0": "unsupported: cannot be downgraded",
         "operators/Softmax/v13/float32/axes/axis:1": "wrong: values",
         "operators/Mish/v18/float32/basic": "no row",
     }
