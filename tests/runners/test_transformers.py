@@ -41,6 +41,16 @@ def test_the_inliner_takes_local_functions_and_those_of_schemas(expect):
     expect("inliner", expected)
 
 
+def test_the_inliner_is_not_blamed_for_the_float32_constants_of_a_body(expect):
+    cases = [
+        "operators/GeGLU/v29/float64/gelu_gate/approximate:tanh",
+        "training/GeGLU/v29/float64/gradient/approximate:tanh",
+        "training/Gelu/v20/float64/gradient/approximate:tanh",
+        "training/HardSwish/v14/float64/gradient",
+    ]
+    expect("inliner", dict.fromkeys(cases, "pass"))
+
+
 def test_onnxoptimizer_fuses_a_pad_of_zeros_into_max_pool(expect):
     padded = "graphs/MaxPool/v13/float32/after_pad/pads:both/fill:zero/own:plain/use:alone"
     expect("onnxoptimizer", {FUSED: "pass", padded: "wrong: values"})

@@ -58,6 +58,10 @@ class Bounded:
 
     def admitting(self, other: ArrayLike) -> Bounded:
         """Widened to take a second reading of the text, such as a function body with float32 constants."""
+        trial = current()
+        trial.has_second_reading = True
+        if trial.takes_second_reading:
+            return replace(self, truth=np.asarray(other))
         return replace(self, error=self.error + _finite(np.subtract(other, self.truth)))
 
     def ignoring(self, where: ArrayLike) -> Bounded:

@@ -96,7 +96,7 @@ def differentiate(scope: Scope, y: str, point: Mapping[str, Array], name: str) -
     def constant(other: str) -> Value:
         return constants.setdefault(other, scope.read(other))
 
-    def values_at(moved: Array, names: list[str]) -> Array:
+    def values_at(moved: Array, names: list[str], trial: Trial = trial) -> Array:
         given = ChainMap({**point, name: moved})
         wide = _WideScope(scope.opsets, scope.functions, given, arguments=scope.arguments, nodes=scope.nodes)
         wide.producers, wide.outer = producers, constant
@@ -109,7 +109,13 @@ def differentiate(scope: Scope, y: str, point: Mapping[str, Array], name: str) -
     is_fine = point[name].dtype == FLOAT64 or _is_of_higher_order(y, producers)
 
     def compute() -> Derivative:
-        return _differences(lambda moved: values_at(moved, terms), x, is_fine)
+        first = _differences(lambda moved: values_at(moved, terms), x, is_fine)
+        if not trial.has_second_reading or point[name].dtype != FLOAT64:
+            return first
+        # Only float64 can tell the derivative of a function body with float32 constants from the text's.
+        other = Trial(wants_bounds=False, takes_second_reading=True)
+        second = _differences(lambda moved: values_at(moved, terms, other), x, is_fine)
+        return first._replace(doubt=first.doubt + np.abs(second.slope - first.slope).max(initial=0))
 
     if isinstance(scope, _WideScope):
         derivative = compute()

@@ -39,6 +39,9 @@ class Trial:
     expand_functions: bool = False
     wants_bounds: bool = True
     """False in a pass of which only the values are read."""
+    has_second_reading: bool = False
+    """Set when a meaning admits a second reading of the text."""
+    takes_second_reading: bool = False
     known: dict[Hashable, Any] = field(default_factory=dict)
     """What nodes gave for certain inputs, in this pass or in one that it repeats with some values changed."""
 

@@ -127,14 +127,16 @@ def swish(x: Real, *, alpha: float) -> Bounded:
     return function(y, cancels=x).unless(np.isinf(x) & np.isnan(y), ZERO_TIMES_INFINITY)
 
 
+def gelu_by_tanh(x: Array, *, by_body: bool = False) -> Array:
+    """The function body has its constants in float32."""
+    two_over_pi, cubic = np.array([2 / np.pi, 0.044715], np.float32 if by_body else np.float64).tolist()
+    return 0.5 * x * (1 + np.tanh(np.sqrt(two_over_pi) * (x + cubic * x**3)))
+
+
 @defines("Gelu")
 def gelu(x: Real, *, approximate: str, node: Node) -> Bounded:
-    def by_tanh(two_over_pi: float, cubic: float) -> Array:
-        return 0.5 * x * (1 + np.tanh(np.sqrt(two_over_pi) * (x + cubic * x**3)))
-
     if approximate == "tanh":
-        by_body = by_tanh(*np.array([2 / np.pi, 0.044715], np.float32).tolist())
-        y = function(by_tanh(2 / np.pi, 0.044715), cancels=x).admitting(by_body)
+        y = function(gelu_by_tanh(x), cancels=x).admitting(gelu_by_tanh(x, by_body=True))
     else:
         y = function(0.5 * x * (1 + erf(x / np.sqrt(2))), cancels=x)
     doubling_overflows = np.isfinite(x) & (x > limits(node.dtype())[1] / 2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onnx_conformance.oracle.accuracy import Bounded, carry, rounded
 from onnx_conformance.oracle.meanings import Node, Real, defines
-from onnx_conformance.oracle.operators.activations import gelu, swish
+from onnx_conformance.oracle.operators.activations import gelu, gelu_by_tanh, swish
 from onnx_conformance.oracle.operators.normalization import at_least_float32
 from onnx_conformance.oracle.trial import precision
 
@@ -18,4 +18,5 @@ def swiglu(a: Real, b: Real, *, alpha: float) -> Bounded:
 def geglu(a: Real, b: Real, *, approximate: str, node: Node) -> Bounded:
     with precision(at_least_float32(node.dtype())):
         gate = carry(gelu(a, approximate=approximate, node=node))
-    return rounded(gate * b, 2)
+    y = rounded(gate * b, 2)
+    return y.admitting(gelu_by_tanh(a, by_body=True) * b) if approximate == "tanh" else y
