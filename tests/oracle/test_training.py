@@ -28,12 +28,31 @@ def test_adams_first_corrected_step_is_the_rate():
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_the_bound_holds_the_analytic_gradient_and_little_else(dtype):
     x = np.array([0.5, -1.25, 3])
-    nodes = f"s = Sin (x) p = Mul (s, x) wide = Cast <to = 1> (p) y = ReduceSum (wide) {gradient('g')}"
+    nodes = f"s = Sin (x) p = Mul (s, x) wide = Cast <to = 11> (p) y = ReduceSum (wide) {gradient('g')}"
     [g], slope = answer(nodes, dtype=dtype, x=x).outputs, np.sin(x) + x * np.cos(x)
     assert not g.rejects(slope.astype(dtype)).any()
     assert g.rejects(
         (slope + {np.float16: 0.1, np.float32: 1e-4, np.float64: 1e-8}[dtype]).astype(dtype)
     ).all()
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_narrow"),
+    [
+        ("h = LayerNormalization (x, w)", True),
+        ("h = LayerNormalization <stash_type = 11> (x, w)", False),
+        ("n = Cast <to = 1> (x) s = Sin (n) h = Cast <to = 11> (s)", True),
+        ("c = Constant <value_float = 1.0> () n = CastLike (x, c) s = Sin (n) h = CastLike (s, x)", True),
+        ("n = ReduceL2 (x) h = Div (x, n)", True),
+        ("c = Constant <value_float = 3.0> () wide = CastLike (c, x) h = Mul (x, wide)", False),
+        ("size = Size (x) n = Cast <to = 1> (size) wide = Cast <to = 11> (n) h = Div (x, wide)", False),
+    ],
+)
+def test_a_float64_gradient_has_the_accuracy_of_its_narrowest_step(steps, is_narrow):
+    nodes = f"{steps} p = Mul (h, w) y = ReduceSum (p) {gradient('g')}"
+    [g] = answer(nodes, x=[0.5, -1.25, 3], w=[1, 2, -0.5]).outputs
+    assert g.rejects(g.value + 1e-7).any() != is_narrow
+    assert g.rejects(g.value + 1e-3).all()
 
 
 def test_an_intermediate_value_is_cut_from_its_producer_and_replaced_by_the_input():

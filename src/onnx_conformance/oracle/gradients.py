@@ -20,8 +20,9 @@ from onnx_conformance.oracle.accuracy import unspecified
 from onnx_conformance.oracle.expected import Expected
 from onnx_conformance.oracle.graphs import Result, Scope
 from onnx_conformance.oracle.meanings import UnknownOperatorError
-from onnx_conformance.oracle.trial import FLOAT64, Trial, running
-from onnx_conformance.spec.types import Array, is_float
+from onnx_conformance.oracle.trial import FLOAT64, Trial, current, running
+from onnx_conformance.spec.schemas import in_force
+from onnx_conformance.spec.types import Array, DType, dtype_of, is_float, number_of
 from onnx_conformance.spec.values import Value
 
 LONG_STEP = 2.0**-12
@@ -43,6 +44,8 @@ class Derivative(NamedTuple):
     doubt: float
     """How far off the differences may be."""
     is_smooth: bool
+    step_types: frozenset[DType] = frozenset()
+    """The floats that steps on the way are taken in, which a backward pass may use too."""
 
 
 _KNOWN: dict[bytes, Derivative] = {}
@@ -73,10 +76,24 @@ class _WideScope(Scope):
         return value.astype(np.float64) if isinstance(value, np.ndarray) and is_float(value.dtype) else value
 
     def _apply(self, node: NodeProto, inputs: list[Value]) -> list[Result]:
-        """Leaves out any rounding to a narrower float, whose steps would swamp a difference."""
-        if node.op_type == "Cast" and dict(self._attributes(node))["to"].i in _NARROW:
-            node = helper.make_node("Cast", node.input, node.output, to=TensorProto.DOUBLE)
+        """Leaves out any rounding to a narrower float, whose steps would swamp a difference, and notes the float."""
+        if node.op_type in ("Cast", "CastLike"):
+            is_like = node.op_type == "CastLike"
+            to = (
+                number_of(super().read(node.input[1]).dtype)
+                if is_like
+                else dict(self._attributes(node))["to"].i
+            )
+            if to in _NARROW:
+                node = helper.make_node("Cast", node.input[:1], node.output, to=TensorProto.DOUBLE)
+                inputs = inputs[:1]
+                if inputs[0].dtype == FLOAT64:
+                    current().step_types.add(dtype_of(to))
         elif node.op_type in _STASHING:
+            schema = in_force("", node.op_type, self.opsets.get("", 0))
+            stated = {**(schema.attributes if schema else {}), **dict(self._attributes(node))}
+            if stash := stated.get("stash_type"):
+                current().step_types.add(dtype_of(stash.i))
             others = [a for a in node.attribute if a.name != "stash_type"]
             node = helper.make_node(node.op_type, node.input, node.output, stash_type=TensorProto.DOUBLE)
             node.attribute.extend(others)
@@ -110,6 +127,7 @@ def differentiate(scope: Scope, y: str, point: Mapping[str, Array], name: str) -
 
     def compute() -> Derivative:
         first = _differences(lambda moved: values_at(moved, terms), x, is_fine)
+        first = first._replace(step_types=frozenset(filter(is_float, trial.step_types)))
         if not trial.has_second_reading or point[name].dtype != FLOAT64:
             return first
         # Only float64 can tell the derivative of a function body with float32 constants from the text's.

@@ -14,7 +14,7 @@ from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, SparseTen
 from onnx_conformance.oracle.accuracy import Bounded, carry
 from onnx_conformance.oracle.expected import Expected, settle
 from onnx_conformance.oracle.meanings import Map, Meaning, Node, UnknownOperatorError, meaning_of
-from onnx_conformance.oracle.trial import FLOAT32, NARROWER, Leniency, current, precision
+from onnx_conformance.oracle.trial import FLOAT32, NARROWER, Leniency, computing_in, current
 from onnx_conformance.spec.schemas import Schema, in_force
 from onnx_conformance.spec.types import (
     DTYPES,
@@ -163,7 +163,7 @@ class Scope:
         dtypes = tuple(x.dtype if isinstance(x, np.ndarray) else None for x in inputs)
         outputs = tuple(map(bool, node.output[:]))
         wanted, working = _types(schema, len(outputs), *dtypes)
-        with precision(working):
+        with computing_in(working):
             results = meaning(inputs, attributes, Node(schema.version, outputs, dtypes, self))
             results = results if isinstance(results, tuple) else (results,)
             return [_typed(r, dtype, meaning) for r, dtype in zip(results, wanted, strict=False)]
@@ -300,7 +300,7 @@ def _consume(result: Result) -> Value:
 
 def _disturbed(value: Array, truth: Array, error: Array, noise: np.random.Generator) -> Array:
     if is_float(value.dtype):
-        with precision(value.dtype):
+        with computing_in(value.dtype):
             return round_to(carry(Bounded(truth, error, "")), value.dtype)
     if is_integer(value.dtype) or value.dtype == bool:
         moved = np.rint(truth + np.minimum(error, 100) * (2 * noise.integers(2, size=value.shape) - 1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -42,6 +42,8 @@ class Trial:
     has_second_reading: bool = False
     """Set when a meaning admits a second reading of the text."""
     takes_second_reading: bool = False
+    step_types: set[DType] = field(default_factory=set)
+    """The types that the graph or the text has put some step in."""
     known: dict[Hashable, Any] = field(default_factory=dict)
     """What nodes gave for certain inputs, in this pass or in one that it repeats with some values changed."""
 
@@ -71,11 +73,16 @@ def running(trial: Trial) -> Iterator[None]:
 
 
 @contextmanager
-def precision(dtype: DType) -> Iterator[None]:
-    """Apply another type's rules to the steps inside, as `stash_type` asks."""
+def computing_in(dtype: DType) -> Iterator[None]:
     trial = current()
     outer, trial.dtype = trial.dtype, dtype
     try:
         yield
     finally:
         trial.dtype = outer
+
+
+def precision(dtype: DType) -> AbstractContextManager[None]:
+    """Apply another type's rules to the steps inside, as `stash_type` asks."""
+    current().step_types.add(dtype)
+    return computing_in(dtype)

@@ -11,7 +11,7 @@ from onnx_conformance.oracle.gradients import differentiate
 from onnx_conformance.oracle.meanings import Int, Node, Real, Tensor, defines
 from onnx_conformance.oracle.operators.normalization import coarsest
 from onnx_conformance.oracle.trial import precision
-from onnx_conformance.spec.types import Array
+from onnx_conformance.spec.types import Array, epsilon
 
 
 def _add(a: Array, b: Array) -> Bounded:
@@ -109,8 +109,8 @@ def gradient(
     point = dict(zip([*xs, *(zs or [])], inputs, strict=True))
 
     def partial(name: str) -> Bounded:
-        slope, size, doubt, _ = differentiate(node.scope, y, point, name)
-        with precision(coarsest(node)):
+        slope, size, doubt, _, step_types = differentiate(node.scope, y, point, name)
+        with precision(max([coarsest(node), *step_types], key=epsilon)):
             error = doubt + function_ulps() * eps() * (3 * size + size.max(initial=0))
         return within(slope, error, "the rounding of a backward pass").typed(point[name].dtype)
 
