@@ -88,6 +88,8 @@ def test_a_converter_to_float16_is_judged_by_that_types_rules(expect, runner, bl
         "operators/Max/v13/float32/basic": blocked,
         "operators/Sub/v13/float64/basic": "no row",
         "graphs/Initializers/v13/float32/external/layout:own-files": "no row",
+        # Its inputs and outputs fit float16, but the sum between them does not.
+        "quantization/MatMulInteger/v13/uint8/rescaled_sum/bias:none/scale:scalar/order:in-turn/source:fed": "no row",
     }
     expect(runner, expected)
 

@@ -109,6 +109,8 @@ def narrowed(case: Case) -> Case | None:
         return None
     if not all(_is_in_range(x) for x in (*inputs, *outputs) if x.dtype == FLOAT32):
         return None
+    if _overflows_within(case):
+        return None
     answers = [case.lenient(index, Leniency.NARROW_INPUTS).probed() for index in range(len(case.feeds))]
     return replace(case, answers=[Answer(_rounded(a.outputs), a.unspecified) for a in answers], lenient=None)
 
@@ -116,6 +118,18 @@ def narrowed(case: Case) -> Case | None:
 def _is_in_range(x: Array) -> bool:
     size = np.abs(x[np.isfinite(x) & (x != 0)])
     return bool(((size >= smallest_normal(FLOAT16)) & (size <= limits(FLOAT16)[1])).all())
+
+
+def _overflows_within(case: Case) -> bool:
+    """Whether a value between two nodes is too large for float16."""
+    model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    inner = {name for node in model.graph.node for name in node.output if name}
+    inner -= {value.name for value in model.graph.output}
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
+    values = (x for feeds in case.feeds if inner for x in best_values(model, feeds))
+    floats = (x for x in values if isinstance(x, np.ndarray) and x.dtype == FLOAT32)
+    return any((np.abs(x[np.isfinite(x)]) > limits(FLOAT16)[1]).any() for x in floats)
 
 
 def _rounded(result: Result) -> Result:
