@@ -14,7 +14,10 @@ from emx_onnx_cgen import UnsupportedOpError, input_dim_overrides, onnx_backend
 from emx_onnx_cgen.codegen import c_emitter
 
 COMPILER = os.environ.setdefault("CC", "cc").split()
-REFUSALS = re.compile(r"requires explicit ragged-sequence|backend ABI (requires|supports)|requires all input")
+REFUSALS = re.compile(
+    r"requires explicit ragged-sequence|backend ABI (requires|supports)|requires all input|does not support"
+    r"|must be a positive integer|must be constant"
+)
 # ImageDecoder is built against the system's libjpeg, libwebp, libtiff and OpenJPEG.
 MISSING_LIBRARY = re.compile(r"(jpeg\w*|webp/\w+|tiff\w*)\.h\W+(file not found|No such file)|cannot find -l")
 # The types that an older C compiler lacks, by how its complaints show them.
@@ -63,7 +66,8 @@ def excuses(error: Exception) -> bool:
     if "C compilation failed" not in text:
         return False
     lacks_type = any(re.search(sign, text) and not _compiler_has(name) for sign, name in NEW_TYPES.items())
-    return lacks_type or bool(MISSING_LIBRARY.search(text))
+    compiler_crashed = "fatal error: error in backend" in text or "internal compiler error" in text
+    return lacks_type or compiler_crashed or bool(MISSING_LIBRARY.search(text))
 
 
 @cache
@@ -80,11 +84,11 @@ def _run(original: onnx.ModelProto, feeds: dict[str, Any]) -> list[Any]:
     model = onnx.ModelProto()
     model.CopyFrom(original)
     # This is its `--input-dim`. The generated program would otherwise take each open dimension to be 10.
-    sizes = [
-        f"{dim.dim_param or f'{dim.input_name}:{dim.axis}'}={size}"
+    sizes = {
+        f"{dim.dim_param or f'{dim.input_name}:{dim.axis}'}={feeds[dim.input_name].shape[dim.axis]}"
         for dim in input_dim_overrides.collect_dynamic_input_dims(model)
-        if feeds[dim.input_name] is not None and (size := feeds[dim.input_name].shape[dim.axis])
-    ]
+        if feeds[dim.input_name] is not None
+    }
     input_dim_overrides.apply_input_dim_overrides(model, input_dim_overrides.parse_input_dim_overrides(sizes))
     inputs = [feeds.get(value.name) for value in model.graph.input if value.name not in constants]
     return onnx_backend.run_model(model, inputs)

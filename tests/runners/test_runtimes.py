@@ -14,6 +14,7 @@ NEW_OPERATOR = "operators/Unpack/v29/uint8/codes/bits:3"
 BFLOAT16 = "operators/Neg/v13/bfloat16/basic"
 FROM_INT4 = "operators/Cast/v21/int4/source/to:float32"
 OPEN_DIMENSIONS = "graphs/Relu/v13/float32/dynamic_dimensions/dimensions:unknown"
+SHARED_DIMENSION = "training/Mnist/v17/float32/driven/optimizer:plain/backward:spelled"
 STRINGS = "operators/StringConcat/v20/string/basic"
 
 
@@ -92,6 +93,8 @@ def test_iree_keeps_float64_and_unsigned_types(expect):
 
 def test_emx_onnx_cgen_is_told_open_dimensions(expect):
     own = {NEW_OPERATOR: "unsupported: UnsupportedOpError", OPEN_DIMENSIONS: "pass", STRINGS: "pass"}
+    own["graphs/Relu/v13/float32/empty_batch"] = "unsupported: must be a positive integer"
+    own[SHARED_DIMENSION] = "pass"
     expect("emx-onnx-cgen", EVERY_RUNTIME | own)
 
 
