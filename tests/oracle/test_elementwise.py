@@ -124,3 +124,12 @@ def test_the_oracle_does_not_import_the_reference_evaluator():
             n for n in ast.walk(ast.parse(path.read_text())) if isinstance(n, ast.Import | ast.ImportFrom)
         ]
         assert not [line for line in map(ast.unparse, imports) if "reference" in line], path
+
+
+@pytest.mark.parametrize(("attribute", "admits_decimal"), [("", True), ("<alpha = 0.01>", False)])
+def test_only_an_omitted_attribute_may_have_the_decimal_that_the_text_prints(attribute, admits_decimal):
+    x = np.array([-1.0, -3.0])
+    [y] = evaluate(model(f"y = LeakyRelu {attribute} (x)"), {"x": x}).outputs
+    assert not y.rejects(x * float(np.float32(0.01))).any()
+    assert y.rejects(x * 0.01).any() != admits_decimal
+    assert y.rejects(x * 0.010000001).all()

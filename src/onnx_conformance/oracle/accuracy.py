@@ -6,7 +6,7 @@ Every rule is exact for integers.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod, sqrt
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onnx_conformance.oracle.trial import FLOAT32, Leniency, current
+from onnx_conformance.oracle.trial import FLOAT32, Leniency, Trial, current, running
 from onnx_conformance.spec.types import Array, DType, epsilon, is_float, limits, round_to, ulp
 
 REVISION = 1
@@ -72,6 +72,23 @@ class Bounded:
         """The text leaves these elements open. If there are any, the case is not scored."""
         unspecified(reason, where)
         return self.ignoring(where)
+
+
+def by_either(
+    call: Callable[[dict[str, Any]], Sequence[Any]], first: dict[str, Any], second: dict[str, Any]
+) -> Sequence[Any]:
+    """A meaning's results for the first reading of its attributes, which admit those for the second."""
+    trial = current()
+    trial.has_second_reading = True
+    results = call(second if trial.takes_second_reading else first)
+    if not trial.wants_bounds:
+        return results
+    with running(Trial(dtype=trial.dtype, wants_bounds=False)):  # Free of a probe's noise.
+        pairs = list(zip(call(first), call(second), strict=True))
+    return [
+        result.admitting(result.truth + (b.truth - a.truth)) if isinstance(result, Bounded) else result
+        for result, (a, b) in zip(results, pairs, strict=True)
+    ]
 
 
 def unspecified(reason: str, where: ArrayLike = True) -> None:

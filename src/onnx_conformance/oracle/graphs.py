@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, SparseTensorProto, helper, numpy_helper
 
-from onnx_conformance.oracle.accuracy import Bounded, carry
+from onnx_conformance.oracle.accuracy import Bounded, by_either, carry
 from onnx_conformance.oracle.expected import Expected, settle
 from onnx_conformance.oracle.meanings import Map, Meaning, Node, UnknownOperatorError, meaning_of
-from onnx_conformance.oracle.trial import FLOAT32, NARROWER, Leniency, computing_in, current
+from onnx_conformance.oracle.trial import FLOAT32, FLOAT64, NARROWER, Leniency, computing_in, current
 from onnx_conformance.spec.schemas import Schema, in_force
 from onnx_conformance.spec.types import (
     DTYPES,
@@ -130,7 +130,8 @@ class Scope:
             if meaning is None:
                 raise UnknownOperatorError(f"the oracle has no meaning for {schema}")
         attributes = _defaults(schema) | {name: self._decode(proto) for name, proto in given.items()}
-        return self._compute(meaning, schema, node, inputs, attributes)
+        printed = {name: value for name, value in _printed_defaults(schema).items() if name not in given}
+        return self._compute(meaning, schema, node, inputs, attributes, printed)
 
     def _attributes(self, node: NodeProto) -> Iterable[tuple[str, AttributeProto]]:
         for attribute in node.attribute:
@@ -159,13 +160,22 @@ class Scope:
         node: NodeProto,
         inputs: list[Value],
         attributes: dict[str, Any],
+        printed: dict[str, float],
     ) -> list[Result]:
         dtypes = tuple(x.dtype if isinstance(x, np.ndarray) else None for x in inputs)
         outputs = tuple(map(bool, node.output[:]))
         wanted, working = _types(schema, len(outputs), *dtypes)
-        with computing_in(working):
+
+        def call(attributes: dict[str, Any]) -> Sequence[Any]:
             results = meaning(inputs, attributes, Node(schema.version, outputs, dtypes, self))
-            results = results if isinstance(results, tuple) else (results,)
+            return results if isinstance(results, tuple) else (results,)
+
+        with computing_in(working):
+            # Only float64 can tell the two apart, unless a default is subtracted from 1.
+            if printed and (working == FLOAT64 or schema.name == "Adam"):
+                results = by_either(call, attributes, attributes | printed)
+            else:
+                results = call(attributes)
             return [_typed(r, dtype, meaning) for r, dtype in zip(results, wanted, strict=False)]
 
 
@@ -215,6 +225,14 @@ def _body(
 @cache
 def _defaults(schema: Schema) -> dict[str, Any]:
     return {name: _decode(default) for name, default in schema.attributes.items() if default}
+
+
+@cache
+def _printed_defaults(schema: Schema) -> dict[str, float]:
+    """The defaults that the text prints as a short decimal, such as 0.01, and the schema holds rounded to float32."""
+    held = {name: x for name, x in _defaults(schema).items() if isinstance(x, float)}
+    printed = {name: float(f"{x:.5g}") for name, x in held.items()}
+    return {name: x for name, x in printed.items() if x != held[name] and float(np.float32(x)) == held[name]}
 
 
 def _decode(attribute: AttributeProto) -> Any:
