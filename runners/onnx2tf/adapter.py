@@ -82,6 +82,7 @@ def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
     runner = interpreter.get_signature_runner()
     inputs = runner.get_input_details()
     constants = {tensor.name for tensor in graph.initializer}
+    is_open = not all(d.HasField("dim_value") for v in graph.input for d in v.type.tensor_type.shape.dim)
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         if feeds.keys() & constants:
@@ -96,7 +97,8 @@ def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
             if value.ndim == 0:  # onnx2tf may declare a scalar as a vector of one, and then counts on that.
                 given[name] = value.reshape(inputs[name]["shape"])
         outputs = runner(**given)
-        return [_as_declared(outputs[_name(value.name)], value, channels_last) for value in graph.output]
+        declared = _outputs_for(model, feeds) if is_open else graph.output
+        return [_as_declared(outputs[_name(value.name)], value, channels_last) for value in declared]
 
     return run
 
@@ -115,6 +117,16 @@ def excuses(error: Exception) -> bool:
 
 def _name(name: str) -> str:
     return name.replace(":", "__")
+
+
+def _outputs_for(model: bytes, feeds: dict[str, Any]) -> list[onnx.ValueInfoProto]:
+    """With the open dimensions that ONNX can infer from these inputs, since they tell the layout."""
+    proto = onnx.load_from_string(model)
+    for value in proto.graph.input:
+        if value.name in feeds:
+            for dim, size in zip(value.type.tensor_type.shape.dim, feeds[value.name].shape, strict=False):
+                dim.dim_value = size
+    return list(onnx.shape_inference.infer_shapes(proto).graph.output)
 
 
 def _as_declared(tensor: Any, declared: onnx.ValueInfoProto, channels_last: bool | None) -> Any:
