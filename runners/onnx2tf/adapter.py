@@ -82,7 +82,7 @@ def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
     runner = interpreter.get_signature_runner()
     inputs = runner.get_input_details()
     constants = {tensor.name for tensor in graph.initializer}
-    is_open = not all(d.HasField("dim_value") for v in graph.input for d in v.type.tensor_type.shape.dim)
+    is_open = any(map(_is_open, graph.input))
 
     def run(feeds: dict[str, Any]) -> list[Any]:
         if feeds.keys() & constants:
@@ -119,13 +119,18 @@ def _name(name: str) -> str:
     return name.replace(":", "__")
 
 
+def _is_open(value: onnx.ValueInfoProto) -> bool:
+    tensor = value.type.tensor_type
+    return not tensor.HasField("shape") or not all(dim.HasField("dim_value") for dim in tensor.shape.dim)
+
+
 def _outputs_for(model: bytes, feeds: dict[str, Any]) -> list[onnx.ValueInfoProto]:
     """With the open dimensions that ONNX can infer from these inputs, since they tell the layout."""
     proto = onnx.load_from_string(model)
     for value in proto.graph.input:
         if value.name in feeds:
-            for dim, size in zip(value.type.tensor_type.shape.dim, feeds[value.name].shape, strict=False):
-                dim.dim_value = size
+            element = value.type.tensor_type.elem_type
+            value.type.CopyFrom(onnx.helper.make_tensor_type_proto(element, feeds[value.name].shape))
     return list(onnx.shape_inference.infer_shapes(proto).graph.output)
 
 

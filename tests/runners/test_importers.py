@@ -81,6 +81,7 @@ def test_onnx2tf_has_its_layout_restored_but_not_its_types(expect, runner, lone_
         "operators/Atan/v7/float32/shapes/shape:scalar": "pass",
         "operators/Cosh/v9/float32/shapes/shape:scalar": "pass",
         "graphs/GridSample/v16/float32/dynamic_dimensions/dimensions:unknown": "pass",
+        "graphs/Resize/v13/float32/unknown_rank": "pass",
         WIDE_INTEGERS: "wrong: got int32",
         "quantization/Conv/v13/float32/channels_last/form:plain": "harness_error: fits its shape both",
         "operators/Elu/v6/float64/basic": "unsupported: Only float32",
