@@ -133,3 +133,9 @@ def test_only_an_omitted_attribute_may_have_the_decimal_that_the_text_prints(att
     assert not y.rejects(x * float(np.float32(0.01))).any()
     assert y.rejects(x * 0.01).any() != admits_decimal
     assert y.rejects(x * 0.010000001).all()
+
+
+def test_a_printed_default_is_admitted_through_later_nodes():
+    x = -np.linspace(1, 2, 2000)
+    [y] = evaluate(model("h = LeakyRelu (x) y = Neg (h)"), {"x": x}).outputs
+    assert not y.rejects(x * -0.01).any()

@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto
 
 from onnx_conformance.oracle.expected import Expected, identical
 from onnx_conformance.oracle.graphs import Result, Scope, opsets_of, with_initializers
-from onnx_conformance.oracle.trial import Leniency, Trial, running
+from onnx_conformance.oracle.trial import FLOAT64, Leniency, Trial, running
 from onnx_conformance.spec.types import is_float, is_integer, smallest_normal, ulp
 from onnx_conformance.spec.values import Value
 
@@ -43,15 +44,22 @@ class _Probes:
         for seed in range(len(self._runs), count):
             # The last mirrors the first, so that a value on an exact tie is pushed to both sides.
             noise, direction = np.random.default_rng(seed % PROBES), -1 if seed == PROBES else 1
-            probe = replace(self._trial, noise=noise, direction=direction, unspecified={})
-            try:
-                self._runs.append(_run(self._model, self._feeds, probe))
-            except (ValueError, IndexError) as error:
-                raise DivergedError from error
+            self._runs.append(self._probe(noise=noise, direction=direction))
         if count not in self._widened:
+            runs = self._runs[:count]
+            is_wide = any(isinstance(x, np.ndarray) and x.dtype == FLOAT64 for x in self._feeds.values())
+            if count == _STAGES[-1] and is_wide and self._trial.has_second_reading:
+                # In float64 that reading is nearly the whole of a step's bound, which noise may fall short of.
+                runs.append(self._probe(takes_second_reading=True, known={}))
             with np.errstate(all="ignore"):
-                self._widened[count] = _widened(self._plain, self._runs[:count])
+                self._widened[count] = _widened(self._plain, runs)
         return self._widened[count]
+
+    def _probe(self, **changes: Any) -> list[Result]:
+        try:
+            return _run(self._model, self._feeds, replace(self._trial, unspecified={}, **changes))
+        except (ValueError, IndexError) as error:
+            raise DivergedError from error
 
 
 @dataclass(frozen=True)
