@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import ModelProto, ValueInfoProto
+from onnx import ModelProto
 
 from onnx_conformance.cases import Program
-from onnx_conformance.oracle import best_values
+from onnx_conformance.oracle.evaluator import named_values
 
 from .steps import span
 
@@ -23,11 +23,8 @@ STANDARD = ["Conv", "MatMul", "Relu", "Clip", "MaxPool", "Flatten", "Pad", "Resi
 
 def ranges(program: Program) -> dict[str, Any]:
     """What calibration on the feeds would find, without the last bits that depend on a runtime and a CPU."""
-    model = ModelProto.FromString(program.model.SerializeToString())
-    names = [name for node in model.graph.node for name in node.output]
-    model.graph.ClearField("output")
-    model.graph.output.extend(ValueInfoProto(name=name) for name in names)
-    values = program.feeds[0] | dict(zip(names, best_values(model, program.feeds[0]), strict=True))
+    names = [name for node in program.model.graph.node for name in node.output]
+    values = program.feeds[0] | named_values(program.model, program.feeds[0], names)
     return {
         name: tuple(np.array([limit], np.float32) for limit in span(value))
         for name, value in values.items()

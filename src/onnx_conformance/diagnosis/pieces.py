@@ -16,7 +16,7 @@ from onnx_conformance.diagnosis.inputs import MOST_ELEMENTS
 from onnx_conformance.diagnosis.loading import one_line
 from onnx_conformance.errors import InputError
 from onnx_conformance.oracle import UnknownOperatorError, best_values, evaluate
-from onnx_conformance.oracle.graphs import dense
+from onnx_conformance.oracle.graphs import with_initializers
 from onnx_conformance.spec.nesting import subgraphs
 from onnx_conformance.spec.values import Value, type_of
 from onnx_conformance.workers.worker import Worker
@@ -64,12 +64,8 @@ class Traced:
     def __init__(self, model: ModelProto, feeds: Mapping[str, Value], worker: Worker, timeout: float) -> None:
         self.model, self.feeds, self.nodes = model, dict(feeds), list(model.graph.node)
         graph = model.graph
-        self.values: dict[str, Value] = {
-            tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer
-        }
-        self.values |= {sparse.values.name: dense(sparse) for sparse in graph.sparse_initializer}
+        self.values = with_initializers(graph, feeds)
         self.constants = set(self.values) - set(feeds)
-        self.values |= feeds
         self.reads = [list(dict.fromkeys(reads(node))) for node in self.nodes]
         self.maker = {name: place for place, node in enumerate(self.nodes) for name in node.output if name}
         self.readers: dict[str, set[int]] = defaultdict(set)

@@ -16,6 +16,7 @@ from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.export import tensors
 from onnx_conformance.execution.judge import judge
 from onnx_conformance.oracle import Answer, Expected, Leniency, UnknownOperatorError, best_values, evaluate
+from onnx_conformance.oracle.evaluator import named_values
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.oracle.trial import FLOAT16, FLOAT32, FLOAT64
 from onnx_conformance.results.rows import FAILURES, Row, Status
@@ -122,12 +123,11 @@ def _is_in_range(x: Array) -> bool:
 
 def _overflows_within(case: Case) -> bool:
     """Whether a value between two nodes is too large for float16."""
-    model = onnx.ModelProto.FromString(case.model.SerializeToString())
-    inner = {name for node in model.graph.node for name in node.output if name}
-    inner -= {value.name for value in model.graph.output}
-    del model.graph.output[:]
-    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
-    values = (x for feeds in case.feeds if inner for x in best_values(model, feeds))
+    outputs = {value.name for value in case.model.graph.output}
+    inner = [name for node in case.model.graph.node for name in node.output if name and name not in outputs]
+    if not inner:
+        return False
+    values = (x for feeds in case.feeds for x in named_values(case.model, feeds, inner).values())
     floats = (x for x in values if isinstance(x, np.ndarray) and x.dtype == FLOAT32)
     return any((np.abs(x[np.isfinite(x)]) > limits(FLOAT16)[1]).any() for x in floats)
 

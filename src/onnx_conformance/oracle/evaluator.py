@@ -7,12 +7,12 @@ of the furthest that each element moved. Worst-case bounds would outgrow the sig
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto
+from onnx import ModelProto, ValueInfoProto
 
 from onnx_conformance.oracle.expected import Expected, identical
 from onnx_conformance.oracle.graphs import Result, Scope, opsets_of, with_initializers
@@ -115,6 +115,15 @@ def evaluate(
 def best_values(model: ModelProto, feeds: Mapping[str, Value]) -> list[Value]:
     """The outputs alone, as a backend would give them."""
     return value_of(_run(model, feeds, Trial(wants_bounds=False)))
+
+
+def named_values(model: ModelProto, feeds: Mapping[str, Value], names: Sequence[str]) -> dict[str, Value]:
+    """The best values of any of the main graph's names, outputs or not."""
+    opened = ModelProto()
+    opened.CopyFrom(model)
+    del opened.graph.output[:]
+    opened.graph.output.extend(ValueInfoProto(name=name) for name in names)
+    return dict(zip(names, best_values(opened, feeds), strict=True))
 
 
 def value_of(result: Result) -> Value:
