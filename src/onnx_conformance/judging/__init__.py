@@ -1,0 +1,1 @@
+"""Putting each kind of case to each role, and judging the reply."""

@@ -1,0 +1,150 @@
+"""Outputs against the oracle's: their count, then each one's type, then its shape, then its values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.explain import preview, signature
+from onnx_conformance.oracle import Expected, Leniency
+from onnx_conformance.oracle.evaluator import Answer, DivergedError
+from onnx_conformance.oracle.graphs import Result
+from onnx_conformance.results.rows import Status
+from onnx_conformance.spec.types import Array, is_float, is_integer
+from onnx_conformance.spec.values import Value
+from onnx_conformance.workers.wire import Junk
+
+
+@dataclass(frozen=True)
+class _Pair:
+    name: str
+    expected: Expected
+    actual: Array
+
+
+class _MismatchError(Exception):
+    """The outputs have the wrong count, kind, type or shape."""
+
+
+def compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
+    names = [output.name for output in case.model.graph.output]
+    for expected in case.answers[index].tightest_first():
+        try:
+            pairs = list(_pair_outputs(names, expected, outputs))
+        except _MismatchError as mismatch:
+            return Status.WRONG, str(mismatch)
+        rejected = [pair.expected.rejects(pair.actual) for pair in pairs]
+        if not any(map(np.count_nonzero, rejected)):
+            return Status.PASS, ""
+
+    far = rejected
+    for leniency in (Leniency.NARROW_RULES, Leniency.NARROW_INPUTS) if case.lenient else ():
+        assert case.lenient is not None
+        if any(mask.any() and _may_excuse(leniency, pair) for mask, pair in zip(far, pairs, strict=True)):
+            with suppress(_MismatchError, DivergedError):
+                far = _still_far(far, case.lenient(index, leniency), leniency, names, outputs)
+    is_wrong = any(mask.any() for mask in far)
+    shown = far if is_wrong else rejected
+    worst = next(i for i, mask in enumerate(shown) if mask.any())
+    message = _difference(pairs[worst], shown[worst], int(rejected[worst].sum()), case.feeds[index])
+    return Status.WRONG if is_wrong else Status.IMPRECISE, message
+
+
+def _still_far(
+    far: list[Array], lenient: Answer, leniency: Leniency, names: list[str], outputs: Any
+) -> list[Array]:
+    for expected in () if lenient.unspecified else lenient.tightest_first():
+        pairs = list(_pair_outputs(names, expected, outputs))
+        far = [mask & _is_far(pair, leniency) for mask, pair in zip(far, pairs, strict=True)]
+        if not any(map(np.count_nonzero, far)):
+            break
+    return far
+
+
+def _may_excuse(leniency: Leniency, pair: _Pair) -> bool:
+    dtype = pair.actual.dtype
+    return is_float(dtype) or (is_integer(dtype) and leniency is Leniency.NARROW_RULES)
+
+
+def _is_far(pair: _Pair, leniency: Leniency) -> Array | bool:
+    return pair.expected.rejects(pair.actual) if _may_excuse(leniency, pair) else True
+
+
+def _pair_outputs(names: list[str], expected: list[Result], outputs: Any) -> Iterator[_Pair]:
+    if not isinstance(outputs, list):
+        raise _MismatchError(f"Expected a list of outputs, got {_kind(outputs)}.")
+    if len(outputs) != len(names):
+        raise _MismatchError(f"Expected {len(names)} output{'s' * (len(names) != 1)}, got {len(outputs)}.")
+    for name, result, actual in zip(names, expected, outputs, strict=True):
+        if result is not NotImplemented:
+            yield from _pair(name, result, actual)
+
+
+def _pair(name: str, expected: Result, actual: Value) -> Iterator[_Pair]:
+    if isinstance(expected, Expected):
+        value = expected.value
+        if isinstance(actual, np.ndarray) and (actual.dtype, actual.shape) == (value.dtype, value.shape):
+            yield _Pair(name, expected, actual)
+            return
+    elif isinstance(expected, list):
+        if isinstance(actual, list) and len(actual) == len(expected):
+            for index, items in enumerate(zip(expected, actual, strict=True)):
+                yield from _pair(f"{name}[{index}]", *items)
+            return
+    elif isinstance(expected, dict):
+        if isinstance(actual, dict) and actual.keys() == expected.keys():
+            for key, item in expected.items():
+                # A dict holds Python scalars, which have a kind but no width.
+                is_same_kind = type(actual[key]) is type(item.value.item())
+                yield from _pair(
+                    f"{name}[{key!r}]",
+                    item,
+                    np.array(actual[key], item.value.dtype if is_same_kind else None),
+                )
+            return
+    elif actual is None:
+        return
+    raise _MismatchError(f"{name}: expected {_kind(expected)}, got {_kind(actual)}")
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, Expected | np.ndarray):
+        return signature(value.value if isinstance(value, Expected) else value)
+    if isinstance(value, list):
+        return f"a sequence of {len(value)}"
+    if isinstance(value, dict):
+        return f"a map with the keys {list(value)}"
+    return value.text if isinstance(value, Junk) else "no value"
+
+
+def summary(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{signature(value)} {' '.join(preview(value.reshape(-1), 24).split())}"
+    if isinstance(value, list) and value:
+        return "; ".join(map(summary, value))
+    return repr(value) if isinstance(value, dict) else _kind(value)
+
+
+def _difference(pair: _Pair, shown: Array, count: int, feeds: dict[str, Value]) -> str:
+    expected, actual = pair.expected, pair.actual
+    if expected.accepts is not None:
+        return f"{pair.name}: expected {expected.rule}, got {summary(actual)}"
+    at = tuple(int(i) for i in np.argwhere(shown)[0])
+    where = str(list(at)) if at else ""
+
+    def element(tensor: Array) -> str:
+        return preview(np.asarray(tensor[at], tensor.dtype), 1)
+
+    bound = f" ± {expected.error[at]:.2g}" if expected.error is not None and expected.error[at] else ""
+    line = f"{pair.name}{where}: expected {element(expected.value)}{bound}, got {element(actual)}"
+    alongside = [
+        f"{name}{where} = {element(value)}"
+        for name, value in feeds.items()
+        if isinstance(value, np.ndarray) and value.shape == actual.shape
+    ]
+    return f"{line} ({count} of {actual.size} elements differ)\n{', '.join(alongside)}".strip()
