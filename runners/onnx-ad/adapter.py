@@ -12,7 +12,6 @@ from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 from onnx_ad import UnsupportedOperator, reverse
 
 ort.set_default_logger_severity(4)
-ort.disable_telemetry_events()
 
 Arrays = dict[str, Any]
 DOMAIN = "ai.onnx.preview.training"

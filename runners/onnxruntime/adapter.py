@@ -9,7 +9,6 @@ import numpy as np
 import onnxruntime as ort
 
 ort.set_default_logger_severity(4)
-ort.disable_telemetry_events()
 
 # The types that `run` does not convert: the runtime's name, ONNX's number, the dtype's name, and the bits.
 RAW_TYPES = [

@@ -1,8 +1,11 @@
 """The usual call of the backend, for a reproducer's script."""
 
+import sys
 from typing import Any
 
-import openvino as ov
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # It would report the import itself.
+
+import openvino as ov  # noqa: E402
 
 
 def load(path: str) -> Any:

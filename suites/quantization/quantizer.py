@@ -13,8 +13,11 @@ from onnx import ModelProto
 
 from onnx_conformance.cases import Program
 from onnx_conformance.oracle.evaluator import named_values
+from onnx_conformance.workers import telemetry
 
 from .steps import span
+
+telemetry.switch_off()  # Cases are also built where no runner is ever prepared, as by `export`.
 
 TYPES = {"uint8": "QUInt8", "int8": "QInt8", "uint16": "QUInt16", "int4": "QInt4"}
 STANDARD = ["Conv", "MatMul", "Relu", "Clip", "MaxPool", "Flatten", "Pad", "Resize", "Gather", "Transpose"]

@@ -18,7 +18,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from onnx_conformance.errors import StartError
-from onnx_conformance.workers import installers
+from onnx_conformance.workers import installers, telemetry
 from onnx_conformance.workers.runners import LATEST, Runner
 
 _FINISHED = "finished"
@@ -71,6 +71,7 @@ def prepare(runner: Runner) -> Launch:
     """Builds the environment if need be. Raises StartError."""
     if missing := missing_prerequisite(runner):
         raise StartError(missing)
+    telemetry.switch_off()
     variables = {**os.environ, **_ONE_THREAD}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)  # Without bytecode, imports take three times as long.
     for name in variables.keys() & _SEARCH_PATHS:  # The worker runs in another folder.
