@@ -50,6 +50,8 @@ def _start(path: Path, role: str, options: dict[str, Any]) -> tuple[Any, dict[st
 
 def _classify(adapter: Any, error: Exception, role: str) -> dict[str, Any]:
     try:
+        if getattr(adapter, "passes_over", lambda _: False)(error):
+            return {"outcome": "inapplicable"}
         if getattr(adapter, "excuses", lambda _: False)(error):
             outcome = "harness_error"
         elif getattr(adapter, "declines", lambda _: False)(error):
