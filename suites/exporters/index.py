@@ -32,7 +32,7 @@ def index() -> dict[str, dict[str, Any]]:
 
 def survey(runner: Runner) -> dict[str, dict[str, Any]]:
     """The parts of the index that the runner's environment can make."""
-    frameworks = [name for name in runner.settings.frameworks if name in _SURVEYS]
+    frameworks = [name for name in runner.settings.exporter.frameworks if name in _SURVEYS]
     if not frameworks:
         raise InputError(
             f"The index lists programs for {' and '.join(_SURVEYS)}, and {runner.name} has neither."

@@ -51,3 +51,9 @@ def test_two_folders_with_one_name_are_refused(faulty):
     (other / "runner.toml").write_text('name = "faulty"\nrole = "runtime"')
     with pytest.raises(InputError, match="both called 'faulty'"):
         resolve_all([str(faulty("pass")), str(other)])
+
+
+def test_a_flat_file_fills_the_group_of_its_role():
+    assert resolve("torch").settings.exporter.opsets == {"least": 18, "most": 20}
+    assert resolve("float16").settings.transformer.narrows_to_float16
+    assert resolve("onnx-tf").settings.importer.takes_over_from == "onnx2torch"

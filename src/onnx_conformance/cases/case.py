@@ -84,7 +84,7 @@ def frameworks_of(ref: Ref) -> tuple[str, ...]:
 def concerns(ref: Ref, runner: Runner) -> bool:
     """Exporters take the programs of their frameworks, and every other role takes the models."""
     if runner.role == "exporter":
-        return any(name in runner.settings.frameworks for name in frameworks_of(ref))
+        return any(name in runner.settings.exporter.frameworks for name in frameworks_of(ref))
     return not frameworks_of(ref)
 
 

@@ -127,7 +127,7 @@ def _ask(entrant: Entrant, case: Case | Row, timeout: float) -> Row | Callable[[
         return partial(judge, case, worker.run(case.model_bytes, case.feeds, timeout, case.files))
     if case.is_rejected or case.must_refuse or case.files:
         return Row(case.id, Status.NOT_RUN, inapplicable=True)
-    narrows = worker.runner.settings.narrows_to_float16
+    narrows = worker.runner.settings.transformer.narrows_to_float16
     in_float16 = transformers.narrowed(case) if narrows else None
     if narrows and in_float16 is None:
         return Row(case.id, Status.NOT_RUN, inapplicable=True)

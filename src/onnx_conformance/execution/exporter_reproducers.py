@@ -94,7 +94,7 @@ def reproducer(case: Case, runner: Runner, row: Row | None = None) -> dict[str, 
     mismatch = row.details.get("mismatch") if row else None
     check = _CHECK % {
         "opset": opset_for(case.script, runner),
-        "relation": "<=" if runner.settings.opset_is_ceiling else "==",
+        "relation": "<=" if runner.settings.exporter.opset_is_ceiling else "==",
         "options": runner.options,
         "configure": f"configure_adapter(**{runner.options!r})\n" * ("def configure_adapter(" in adapter),
         "element": _ELEMENT % mismatch if mismatch and mismatch["is_float"] else "",

@@ -35,12 +35,14 @@ class _Verdict:
 
 
 def source_for(script: Script, runner: Runner) -> str:
-    return next(script.sources[name] for name in runner.settings.frameworks if name in script.sources)
+    return next(
+        script.sources[name] for name in runner.settings.exporter.frameworks if name in script.sources
+    )
 
 
 def opset_for(script: Script, runner: Runner) -> int:
     """The exporters have no opset in common, so each is asked for the nearest that it offers."""
-    offered = runner.settings.opsets
+    offered = runner.settings.exporter.opsets
     if script.insists_on_opset or not offered:
         return script.opset
     return min(max(script.opset, offered["least"]), offered["most"])
@@ -64,7 +66,7 @@ def judge_exported(case: Case, worker: Worker, timeout: float) -> Row:
             varied = worker.call("vary_program", [source, index], max(timeout, START_SECONDS))
             return varied.outputs[0] if varied.outcome == "outputs" else {"wide": None, "nudged": []}
 
-        is_ceiling = worker.runner.settings.opset_is_ceiling
+        is_ceiling = worker.runner.settings.exporter.opset_is_ceiling
         verdict = _judge_model(reply.outputs[0], opset, is_ceiling, truth.outputs[0], vary)
     requirement = "" if verdict.status in (Status.PASS, Status.UNSUPPORTED) else case.requirement
     return Row(

@@ -150,7 +150,7 @@ class HandOver(Training):
         except (StartError, InputError, StoppedError) as error:
             words = error.row.message if isinstance(error, StoppedError) else error
             status = "harness_error"
-            if not worker.runner.settings.takes_over_from and isinstance(error, StoppedError):
+            if not worker.runner.settings.importer.takes_over_from and isinstance(error, StoppedError):
                 status = error.row.status
             return judge(case, Reply(status, f"The first half could not be trained and saved: {words}"))
 
@@ -225,7 +225,7 @@ def _train(case: Case, worker: Worker, start: Checkpoint, batches: list[Feeds], 
 
 def _sender(receiver: Worker) -> Worker:
     """It is started once, and lasts as long as the receiver."""
-    name = receiver.runner.settings.takes_over_from
+    name = receiver.runner.settings.importer.takes_over_from
     if not name:
         return receiver
     if receiver not in _SENDERS:

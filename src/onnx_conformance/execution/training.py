@@ -161,7 +161,7 @@ class Preserved(Training):
     def __call__(self, case: Case, worker: Worker, timeout: float) -> Row:
         if worker.runner.role != "transformer":
             return judge(case, INAPPLICABLE)
-        narrows = worker.runner.settings.narrows_to_float16
+        narrows = worker.runner.settings.transformer.narrows_to_float16
         reply = worker.run(case.model_bytes, [], timeout)
         row = transformers.judge_transformed(case, reply, transformers.narrowed(case) if narrows else None)
         if row.status not in (Status.PASS, Status.IMPRECISE):

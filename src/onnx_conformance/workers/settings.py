@@ -16,7 +16,26 @@ FRAMEWORKS = ("numpy", "torch", "tensorflow", "jax", "sklearn", "xgboost", "ligh
 
 
 @dataclass(frozen=True)
+class ImporterSettings:
+    takes_over_from: str = ""
+
+
+@dataclass(frozen=True)
+class TransformerSettings:
+    narrows_to_float16: bool = False
+
+
+@dataclass(frozen=True)
+class ExporterSettings:
+    frameworks: list[str] = field(default_factory=list)
+    opsets: dict[str, int] = field(default_factory=dict)
+    opset_is_ceiling: bool = False
+
+
+@dataclass(frozen=True)
 class Settings:
+    """The file is flat. Here, the settings that concern one role are in a group under that role's name."""
+
     name: str = ""
     role: str = ""
     format: int = FORMAT
@@ -33,17 +52,21 @@ class Settings:
     worker: list[str] = field(default_factory=list)
     command: list[str] = field(default_factory=list)
     lacks_types: list[str] = field(default_factory=list)
-    narrows_to_float16: bool = False
-    frameworks: list[str] = field(default_factory=list)
-    opsets: dict[str, int] = field(default_factory=dict)
-    opset_is_ceiling: bool = False
-    takes_over_from: str = ""
     environment: dict[str, Any] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
     variants: dict[str, Any] = field(default_factory=dict)
+    importer: ImporterSettings = field(default_factory=ImporterSettings)
+    transformer: TransformerSettings = field(default_factory=TransformerSettings)
+    exporter: ExporterSettings = field(default_factory=ExporterSettings)
 
 
-_KINDS = {f.name: type(getattr(Settings(), f.name)) for f in fields(Settings)}
+_GROUPS = {"importer": ImporterSettings, "transformer": TransformerSettings, "exporter": ExporterSettings}
+_KINDS = {
+    key: type(default)
+    for group in (Settings, *_GROUPS.values())
+    for key, default in vars(group()).items()
+    if key not in _GROUPS
+}
 _WORDS = {
     int: "a whole number",
     str: "text in quotes",
@@ -68,6 +91,9 @@ def read_settings(path: Path) -> Settings:
         given[key] = given.get(key, "").strip()
         if not given[key]:
             raise InputError(f"{path} does not set `{key}`.")
+    for role, group in _GROUPS.items():
+        own = {member.name: given.pop(member.name) for member in fields(group) if member.name in given}
+        given[role] = group(**own)
     settings = Settings(**given)
     if settings.role not in ROLES:
         role = settings.role
@@ -85,16 +111,16 @@ def read_settings(path: Path) -> Settings:
 
 def _check_exporter(path: Path, settings: Settings) -> None:
     choice = f"The suite has programs for {', '.join(FRAMEWORKS)}."
-    if not settings.frameworks:
+    if not settings.exporter.frameworks:
         raise InputError(f"{path}: an exporter must list its `frameworks`. {choice}")
-    for name in settings.frameworks:
+    for name in settings.exporter.frameworks:
         if name not in FRAMEWORKS:
             raise InputError(
                 f"{path}: there is no framework {name!r}.{suggestion(name, FRAMEWORKS)} {choice}"
             )
     if settings.command or settings.worker:
         raise InputError(f"{path}: an exporter's programs are Python, so it needs an adapter.py.")
-    opsets = settings.opsets
+    opsets = settings.exporter.opsets
     is_range = opsets.keys() == {"least", "most"} and all(type(n) is int for n in opsets.values())
     if opsets and not (is_range and 0 < opsets["least"] <= opsets["most"]):
         raise InputError(f"{path}: `opsets` must be a range, such as {{ least = 13, most = 18 }}.")
