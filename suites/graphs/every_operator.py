@@ -150,9 +150,14 @@ def declare(topic: Topic) -> None:
 
     @topic.cases(opsets=opsets, types=types)
     def unknown_rank(draw: Draw) -> Program:
-        """A backend may refuse a model that does not declare its inputs' ranks, but must not get it wrong."""
+        """The format requires the ranks of a model's inputs, so a backend is free to run or refuse one without."""
         program = with_fixed_parameters(ordinary.program())
-        return replace(program, edit=drop_shapes, rejected="'shape' of 'type' is required", may_refuse=True)
+        return replace(
+            program,
+            edit=drop_shapes,
+            rejected="'shape' of 'type' is required",
+            invalidity="a model that declares no ranks",
+        )
 
     @topic.cases(opsets=opsets, types=types)
     def folded(draw: Draw) -> Program:

@@ -93,7 +93,8 @@ def patching(target, replacement):
 
 def at_version(schema):
     def backend(model, feeds):
-        model.opset_import[0].version = schema.version
+        [opset] = [opset for opset in model.opset_import if opset.domain == schema.domain]
+        opset.version = schema.version
         for node in nodes_of(model, schema.name):
             for attribute in {a.name for a in node.attribute} - {*schema.attributes, *dict(schema.inputs)}:
                 remove(node, attribute)

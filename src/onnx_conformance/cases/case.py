@@ -49,6 +49,8 @@ class Case:
     """Any answer is wrong."""
     may_refuse: bool = False
     """A refusal conforms too, so the case stays outside the score."""
+    invalidity: str = ""
+    """How the model breaks the format, though its meaning is plain. A right answer passes, and no other is a fault."""
     is_rejected: bool = False
     """The checker rejects the model, which is the point of the case."""
     beyond_core: bool = False

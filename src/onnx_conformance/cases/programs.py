@@ -17,6 +17,9 @@ from onnx_conformance.spec.schemas import REVIEWED, lowest_ir_version
 from onnx_conformance.spec.types import declare, name_of
 from onnx_conformance.spec.values import Value, serialize
 
+USUAL_OPSET = 13
+"""Converters import the default domain even where no node is of it, and tools count on that. Most take this opset."""
+
 
 @dataclass(frozen=True)
 class Program:
@@ -34,6 +37,8 @@ class Program:
     unscored: str = ""
     """Why the specification settles no behaviour for the edited model."""
     may_refuse: bool = False
+    invalidity: str = ""
+    """How the edited model breaks the format, though its meaning is plain."""
     must_refuse: bool = False
     """The edited model has no meaning, so any answer is wrong."""
     finish: Callable[[Case], Case] | None = None
@@ -42,6 +47,7 @@ class Program:
 
 def make_model(graph: GraphProto, opsets: Mapping[str, int]) -> ModelProto:
     """A model with the lowest IR version that expresses the graph."""
+    opsets = {"": USUAL_OPSET, **opsets}
     ir_version = max(
         lowest_ir_version(domain, opset) for domain, opset in opsets.items() if domain in REVIEWED
     )
@@ -87,7 +93,8 @@ def build_case(case_id: str, requirement: str, program: Program) -> Case:
         lenient=lambda index, leniency: evaluate(judged, program.feeds[index], leniency, steady_shapes=True),
         digest=digest.hexdigest()[:16],
         files=dict(files),
-        may_refuse=program.may_refuse or program.must_refuse,
+        may_refuse=program.may_refuse or program.must_refuse or bool(program.invalidity),
+        invalidity=program.invalidity,
         must_refuse=program.must_refuse,
         is_rejected=bool(program.rejected),
     )

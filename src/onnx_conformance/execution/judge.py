@@ -22,8 +22,8 @@ def judge(case: Case, reply: Reply) -> Row:
         return Row(case.id, Status.NOT_RUN, inapplicable=True)
     if reply.outcome != "outputs":
         status, message = Status(reply.outcome), reply.message
-        if case.must_refuse and status is Status.ERROR:
-            status = Status.UNSUPPORTED  # Any exception refuses a model that has no meaning.
+        if (case.must_refuse or case.invalidity) and status is Status.ERROR:
+            status = Status.UNSUPPORTED  # Any exception refuses a model that is not valid.
     elif case.must_refuse:
         status, message = Status.WRONG, f"Expected a refusal, got {summary(reply.outputs[0])}"
     elif case.unspecified:
@@ -34,6 +34,8 @@ def judge(case: Case, reply: Reply) -> Row:
         if status is not Status.PASS and len(verdicts) > 1:
             message = f"Run {verdicts.index((status, message)) + 1} of {len(verdicts)}: {message}"
         message = f"{message}\n{reply.message}"
+        if case.invalidity and status is not Status.PASS:
+            status, message = Status.UNSPECIFIED, f"Open: {case.invalidity}.\n{message}"
     if case.unspecified and status is not Status.HARNESS_ERROR:
         behaviour = message if status is Status.PASS else f"{status}: {message}"
         status, message = Status.UNSPECIFIED, f"Open: {'; '.join(case.unspecified)}.\n{behaviour}"
