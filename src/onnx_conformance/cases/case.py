@@ -9,7 +9,7 @@ from typing import Protocol
 
 from onnx import ModelProto
 
-from onnx_conformance.oracle import Answer, Leniency
+from onnx_conformance.oracle import Answer, Arithmetic
 from onnx_conformance.results.rows import Row
 from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.runners import Runner
@@ -38,8 +38,8 @@ class Case:
     feeds: list[dict[str, Value]]
     answers: list[Answer]
     """One for each set of feeds. An output that is not judged is `NotImplemented`."""
-    lenient: Callable[[int, Leniency], Answer] | None
-    """The answer to one set of feeds under the rules that tell `imprecise` from `wrong`."""
+    lenient: Callable[[int, Arithmetic], Answer] | None
+    """The answer to one set of feeds in another arithmetic, such as those that tell `imprecise` from `wrong`."""
     digest: str
     types: dict[str, str] = field(default_factory=dict)
     """The type that each type parameter of the operator has."""

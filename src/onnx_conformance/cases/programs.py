@@ -90,7 +90,9 @@ def build_case(case_id: str, requirement: str, program: Program) -> Case:
         model_bytes=model_bytes,
         feeds=program.feeds,
         answers=answers,
-        lenient=lambda index, leniency: evaluate(judged, program.feeds[index], leniency, steady_shapes=True),
+        lenient=lambda index, arithmetic: evaluate(
+            judged, program.feeds[index], arithmetic, steady_shapes=True
+        ),
         digest=digest.hexdigest()[:16],
         files=dict(files),
         may_refuse=program.may_refuse or program.must_refuse or bool(program.invalidity),

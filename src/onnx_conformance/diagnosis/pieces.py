@@ -53,7 +53,7 @@ class Piece:
             self.model.SerializeToString(),
             [self.feeds],
             answers,
-            lambda _, leniency: evaluate(self.model, self.feeds, leniency),
+            lambda _, arithmetic: evaluate(self.model, self.feeds, arithmetic),
             digest="",
         )
 

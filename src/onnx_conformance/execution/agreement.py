@@ -11,7 +11,7 @@ from onnx import ModelProto
 
 from onnx_conformance.cases.explain import preview, signature
 from onnx_conformance.oracle import Expected, evaluate
-from onnx_conformance.oracle.trial import NARROWER
+from onnx_conformance.oracle.arithmetic import NARROWER
 from onnx_conformance.results.rows import Status
 from onnx_conformance.spec.types import Array, DType, epsilon, is_float, smallest_normal, ulp
 

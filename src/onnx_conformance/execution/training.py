@@ -18,7 +18,8 @@ from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.folders import within_tolerances
 from onnx_conformance.execution import transformers
 from onnx_conformance.execution.judge import judge, tidy
-from onnx_conformance.oracle import Answer, Expected, Leniency, UnknownOperatorError, best_values, evaluate
+from onnx_conformance.oracle import Answer, Arithmetic, Expected, UnknownOperatorError, best_values, evaluate
+from onnx_conformance.oracle.arithmetic import AS_DECLARED
 from onnx_conformance.results.rows import Row, Status
 from onnx_conformance.spec.training_info import Feeds, Stage, assigned, drive, feeds_of, schedule, with_graph
 from onnx_conformance.spec.training_validity import training_info_problems
@@ -59,7 +60,7 @@ class Training:
             model=plain,
             feeds=[feeds],
             answers=[evaluate(judged, feeds, steady_shapes=True)],
-            lenient=lambda _, leniency: evaluate(judged, feeds, leniency),
+            lenient=lambda _, arithmetic: evaluate(judged, feeds, arithmetic),
         )
 
     def files(self, model: ModelProto) -> dict[str, bytes]:
@@ -142,8 +143,8 @@ class Native(Training):
         plain, bindings, before = stage.model(model), stage.bindings(model), stage.initializers(model)
         feeds = feeds_of(stage, plain, batch) if bindings else {}
 
-        def state(_: int, leniency: Leniency) -> Answer:
-            answer = evaluate(self.spell_out(plain), feeds, leniency) if bindings else Answer([])
+        def state(_: int, arithmetic: Arithmetic) -> Answer:
+            answer = evaluate(self.spell_out(plain), feeds, arithmetic) if bindings else Answer([])
             outputs = dict(zip((output.name for output in plain.graph.output), answer.outputs, strict=False))
             results = [
                 outputs[bindings[name]] if name in bindings else Expected(numpy_helper.to_array(tensor))
@@ -152,7 +153,7 @@ class Native(Training):
             return Answer(results, answer.unspecified)
 
         shown = ModelProto(graph=GraphProto(output=[ValueInfoProto(name=name) for name in before]))
-        return replace(case, model=shown, feeds=[{}], answers=[state(0, Leniency.STRICT)], lenient=state)
+        return replace(case, model=shown, feeds=[{}], answers=[state(0, AS_DECLARED)], lenient=state)
 
 
 class Preserved(Training):

@@ -15,10 +15,10 @@ from google.protobuf.message import DecodeError
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.export import tensors
 from onnx_conformance.execution.judge import judge
-from onnx_conformance.oracle import Answer, Expected, Leniency, UnknownOperatorError, best_values, evaluate
+from onnx_conformance.oracle import Answer, Expected, UnknownOperatorError, best_values, evaluate
+from onnx_conformance.oracle.arithmetic import FLOAT16, FLOAT32, FLOAT64, NARROW_INPUTS
 from onnx_conformance.oracle.evaluator import named_values
 from onnx_conformance.oracle.graphs import Result
-from onnx_conformance.oracle.trial import FLOAT16, FLOAT32, FLOAT64
 from onnx_conformance.results.rows import FAILURES, Row, Status
 from onnx_conformance.spec.nesting import nodes_of
 from onnx_conformance.spec.types import Array, describe, limits, smallest_normal, ulp
@@ -112,7 +112,7 @@ def narrowed(case: Case) -> Case | None:
         return None
     if _overflows_within(case):
         return None
-    answers = [case.lenient(index, Leniency.NARROW_INPUTS).probed() for index in range(len(case.feeds))]
+    answers = [case.lenient(index, NARROW_INPUTS).probed() for index in range(len(case.feeds))]
     return replace(case, answers=[Answer(_rounded(a.outputs), a.unspecified) for a in answers], lenient=None)
 
 

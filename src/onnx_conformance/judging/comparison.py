@@ -11,7 +11,8 @@ import numpy as np
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.explain import preview, signature
-from onnx_conformance.oracle import Expected, Leniency
+from onnx_conformance.oracle import Arithmetic, Expected
+from onnx_conformance.oracle.arithmetic import NARROW_INPUTS, NARROW_RULES
 from onnx_conformance.oracle.evaluator import Answer, DivergedError
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.results.rows import Status
@@ -43,11 +44,11 @@ def compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
             return Status.PASS, ""
 
     far = rejected
-    for leniency in (Leniency.NARROW_RULES, Leniency.NARROW_INPUTS) if case.lenient else ():
+    for arithmetic in (NARROW_RULES, NARROW_INPUTS) if case.lenient else ():
         assert case.lenient is not None
-        if any(mask.any() and _may_excuse(leniency, pair) for mask, pair in zip(far, pairs, strict=True)):
+        if any(mask.any() and _may_excuse(arithmetic, pair) for mask, pair in zip(far, pairs, strict=True)):
             with suppress(_MismatchError, DivergedError):
-                far = _still_far(far, case.lenient(index, leniency), leniency, names, outputs)
+                far = _still_far(far, case.lenient(index, arithmetic), arithmetic, names, outputs)
     is_wrong = any(mask.any() for mask in far)
     shown = far if is_wrong else rejected
     worst = next(i for i, mask in enumerate(shown) if mask.any())
@@ -56,23 +57,23 @@ def compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
 
 
 def _still_far(
-    far: list[Array], lenient: Answer, leniency: Leniency, names: list[str], outputs: Any
+    far: list[Array], lenient: Answer, arithmetic: Arithmetic, names: list[str], outputs: Any
 ) -> list[Array]:
     for expected in () if lenient.unspecified else lenient.tightest_first():
         pairs = list(_pair_outputs(names, expected, outputs))
-        far = [mask & _is_far(pair, leniency) for mask, pair in zip(far, pairs, strict=True)]
+        far = [mask & _is_far(pair, arithmetic) for mask, pair in zip(far, pairs, strict=True)]
         if not any(map(np.count_nonzero, far)):
             break
     return far
 
 
-def _may_excuse(leniency: Leniency, pair: _Pair) -> bool:
+def _may_excuse(arithmetic: Arithmetic, pair: _Pair) -> bool:
     dtype = pair.actual.dtype
-    return is_float(dtype) or (is_integer(dtype) and leniency is Leniency.NARROW_RULES)
+    return is_float(dtype) or (is_integer(dtype) and arithmetic is NARROW_RULES)
 
 
-def _is_far(pair: _Pair, leniency: Leniency) -> Array | bool:
-    return pair.expected.rejects(pair.actual) if _may_excuse(leniency, pair) else True
+def _is_far(pair: _Pair, arithmetic: Arithmetic) -> Array | bool:
+    return pair.expected.rejects(pair.actual) if _may_excuse(arithmetic, pair) else True
 
 
 def _pair_outputs(names: list[str], expected: list[Result], outputs: Any) -> Iterator[_Pair]:

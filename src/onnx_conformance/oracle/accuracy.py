@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onnx_conformance.oracle.trial import FLOAT32, Leniency, Trial, current, running
+from onnx_conformance.oracle.arithmetic import FLOAT32
+from onnx_conformance.oracle.trial import Trial, current, running
 from onnx_conformance.spec.types import Array, DType, epsilon, is_float, limits, round_to, ulp
 
 REVISION = 1
@@ -55,6 +56,11 @@ class Bounded:
 
     def with_signed_zero(self, where: ArrayLike = True) -> Bounded:
         return replace(self, signed_zero=np.asarray(where, bool))
+
+    def widened(self, error: ArrayLike) -> Bounded:
+        if not np.count_nonzero(error):
+            return self
+        return replace(self, error=self.error + np.where(np.isfinite(self.truth), error, 0.0))
 
     def admitting(self, other: ArrayLike) -> Bounded:
         """Widened to take a second reading of the text, such as a function body with float32 constants."""
@@ -215,7 +221,28 @@ def product(a: Array, b: Array) -> Bounded:
     """`a @ b` under the rule for sums."""
     if a.dtype.kind != "f":
         return exact(np.asarray(a @ b, a.dtype))
-    return summed(a @ b, np.abs(a) @ np.abs(b), a.shape[-1], whole=are_whole(a, b))
+    y = summed(a @ b, np.abs(a) @ np.abs(b), a.shape[-1], whole=are_whole(a, b))
+    return y.widened(operand_error(np.matmul, a, b))
+
+
+def operand_error(multiply: Callable[..., Array], *operands: Array) -> Array | float:
+    """How far a sum of products can move where the arithmetic rounds its operands.
+
+    `multiply` computes that sum from the operands. It is given their magnitudes.
+    """
+    trial = current()
+    bits = trial.arithmetic.operand_bits.get(trial.dtype)
+    if bits is None or not trial.wants_bounds:
+        return 0.0
+    sizes = [_finite(x) for x in operands]
+    greatest = [size + _rounding_to(bits, size) for size in sizes]
+    return multiply(*greatest) - multiply(*sizes)
+
+
+def _rounding_to(bits: int, x: Array) -> Array:
+    """Half a step of a float with so many significant bits, and nothing where it holds the value."""
+    step = np.ldexp(1.0, np.frexp(x)[1] - bits)
+    return np.where(x % step == 0, 0.0, step / 2)
 
 
 def quantized(snap: Callable[[Array], Array], real: Array, error: ArrayLike, dtype: DType) -> Bounded:
@@ -224,8 +251,8 @@ def quantized(snap: Callable[[Array], Array], real: Array, error: ArrayLike, dty
     spread = np.zeros(truth.shape)
     for side in (snap(real - error), snap(real + error)):
         spread = np.fmax(spread, np.abs(side - truth))
-    if current().leniency is not Leniency.STRICT:
-        spread = spread + _one_step(truth, real, dtype)
+    if spare_steps := current().arithmetic.spare_steps:
+        spread = spread + spare_steps * _one_step(truth, real, dtype)
     return within(truth, spread, "exact, but for one step at an inexact tie").typed(dtype)
 
 

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, ValueInfoProto
 
+from onnx_conformance.oracle.arithmetic import AS_DECLARED, FLOAT64, Arithmetic
 from onnx_conformance.oracle.expected import Expected, identical
 from onnx_conformance.oracle.graphs import Result, Scope, opsets_of, with_initializers
-from onnx_conformance.oracle.trial import FLOAT64, Leniency, Trial, running
+from onnx_conformance.oracle.trial import Trial, running
 from onnx_conformance.spec.types import is_float, is_integer, smallest_normal, ulp
 from onnx_conformance.spec.values import Value
 
@@ -94,7 +95,7 @@ class Answer:
 def evaluate(
     model: ModelProto,
     feeds: Mapping[str, Value],
-    leniency: Leniency = Leniency.STRICT,
+    arithmetic: Arithmetic = AS_DECLARED,
     *,
     expand_functions: bool = False,
     steady_shapes: bool = False,
@@ -103,7 +104,7 @@ def evaluate(
 
     `steady_shapes` promises that no shape depends on rounding, so that the probes can wait until they are needed.
     """
-    trial = Trial(leniency, expand_functions=expand_functions)
+    trial = Trial(arithmetic, expand_functions=expand_functions)
     feeds = with_initializers(model.graph, feeds)  # Decoded once for all the probes.
     plain = _run(model, feeds, trial)
     if trial.unspecified or not trial.needs_probes:

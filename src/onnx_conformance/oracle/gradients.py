@@ -17,10 +17,11 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from onnx_conformance.oracle.accuracy import unspecified
+from onnx_conformance.oracle.arithmetic import FLOAT64
 from onnx_conformance.oracle.expected import Expected
 from onnx_conformance.oracle.graphs import Result, Scope
 from onnx_conformance.oracle.meanings import UnknownOperatorError
-from onnx_conformance.oracle.trial import FLOAT64, Trial, current, running
+from onnx_conformance.oracle.trial import Trial, current, running
 from onnx_conformance.spec.schemas import in_force
 from onnx_conformance.spec.types import Array, DType, dtype_of, is_float, number_of
 from onnx_conformance.spec.values import Value

@@ -12,9 +12,10 @@ import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, SparseTensorProto, helper, numpy_helper
 
 from onnx_conformance.oracle.accuracy import Bounded, by_either, carry
+from onnx_conformance.oracle.arithmetic import FLOAT32, FLOAT64
 from onnx_conformance.oracle.expected import Expected, settle
 from onnx_conformance.oracle.meanings import Map, Meaning, Node, UnknownOperatorError, meaning_of
-from onnx_conformance.oracle.trial import FLOAT32, FLOAT64, NARROWER, Leniency, computing_in, current
+from onnx_conformance.oracle.trial import computing_in, current
 from onnx_conformance.spec.schemas import Schema, in_force
 from onnx_conformance.spec.types import (
     DTYPES,
@@ -80,8 +81,8 @@ class Scope:
         for declared in graph.input:
             if declared.type.HasField("map_type") and declared.name in inputs:
                 given[declared.name] = Map(inputs[declared.name], element_of(describe(declared.type)))
-        if current().leniency is Leniency.NARROW_INPUTS:
-            given = {name: _narrowed(value) for name, value in given.items()}
+        if current().arithmetic.held_in:
+            given = {name: _held(value) for name, value in given.items()}
         inner = replace(self, results=self.results.new_child(given), values=self.values.new_child())
         return inner.run(graph.node, [output.name for output in graph.output])
 
@@ -99,7 +100,7 @@ class Scope:
     def _recalled(self, node: NodeProto) -> list[Result]:
         """Probes and differences repeat a graph many times, and leave the inputs of most of its nodes as they were."""
         trial, inputs = current(), list(map(self.read, node.input[:]))
-        if self.in_function or not all(map(_is_plain, inputs)) or _looks_around(node):
+        if self.in_function or not all(map(_is_plain, inputs)) or self._looks_around(node):
             return self._apply(node, inputs)
         contents = (None if x is None else (x.dtype, x.shape, x.tobytes()) for x in inputs)
         key = (node.SerializeToString(), *contents)
@@ -113,14 +114,25 @@ class Scope:
         trial.needs_probes |= needed_probes
         return results
 
+    def _looks_around(self, node: NodeProto) -> bool:
+        """Whether a node reads more of the graph than its inputs."""
+        schema = self.schema_of(node)
+        meaning = meaning_of(schema) if schema else None
+        has_subgraph = any(attribute.type == AttributeProto.GRAPH for attribute in node.attribute)
+        return has_subgraph or (meaning is not None and meaning.reads_scope)
+
+    def schema_of(self, node: NodeProto) -> Schema | None:
+        domain = _domain(node.domain)
+        return in_force(domain, node.op_type, self.opsets.get(domain, 0))
+
     def _apply(self, node: NodeProto, inputs: list[Value]) -> list[Result]:
         domain = _domain(node.domain)
         given = dict(self._attributes(node))
         if local := self.functions.get((domain, node.op_type, node.overload)):
             return self._call(local, inputs, {a.name: a for a in local.attribute_proto} | given)
-        opset = self.opsets.get(domain, 0)
-        schema = in_force(domain, node.op_type, opset)
+        schema = self.schema_of(node)
         if schema is None or not schema.reviewed:
+            opset = self.opsets.get(domain, 0)
             raise UnknownOperatorError(f"the oracle does not know {node.op_type} at opset {opset}")
         meaning = meaning_of(schema)
         if meaning is None or (current().expand_functions and not self.in_function):
@@ -167,12 +179,11 @@ class Scope:
         wanted, working = _types(schema, len(outputs), *dtypes)
 
         def call(attributes: dict[str, Any]) -> Sequence[Any]:
-            results = meaning(inputs, attributes, Node(schema.version, outputs, dtypes, self))
+            results = meaning(inputs, attributes, Node(schema.version, outputs, dtypes), self)
             return results if isinstance(results, tuple) else (results,)
 
         with computing_in(working):
-            # Only float64 can tell the two apart, unless a default is subtracted from 1.
-            if printed and (working == FLOAT64 or schema.name == "Adam"):
+            if printed and (working == FLOAT64 or meaning.magnifies_defaults):
                 results = by_either(call, attributes, attributes | printed)
             else:
                 results = call(attributes)
@@ -195,11 +206,6 @@ def _is_plain(value: Value) -> bool:
     return value is None or (
         isinstance(value, np.ndarray) and value.dtype != object and value.nbytes < 1 << 14
     )
-
-
-def _looks_around(node: NodeProto) -> bool:
-    """Whether a node reads more of the graph than its inputs."""
-    return node.op_type == "Gradient" or any(a.type == AttributeProto.GRAPH for a in node.attribute)
 
 
 def _body(
@@ -326,11 +332,7 @@ def _disturbed(value: Array, truth: Array, error: Array, noise: np.random.Genera
     return value
 
 
-def _narrowed(value: Value) -> Value:
-    """A float tensor as a backend that works in the next narrower float sees it."""
+def _held(value: Value) -> Value:
     if isinstance(value, list):
-        return [_narrowed(item) for item in value]
-    if not isinstance(value, np.ndarray) or value.dtype not in NARROWER:
-        return value
-    narrow = value.astype(NARROWER[value.dtype]).astype(value.dtype)
-    return np.where(np.isinf(narrow), value, narrow)
+        return [_held(item) for item in value]
+    return current().arithmetic.held(value) if isinstance(value, np.ndarray) else value

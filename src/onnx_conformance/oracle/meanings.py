@@ -71,8 +71,6 @@ class Node:
     """Whether each output, up to the last that the node lists, has a name."""
     dtypes: tuple[DType | None, ...]
     """The stored type of each input that is a tensor."""
-    scope: Any
-    """The evaluator's state, for the one operator (Gradient) that reads the graph around it."""
 
     def dtype(self, index: int = 0) -> DType:
         dtype = self.dtypes[index]
@@ -85,20 +83,22 @@ class Meaning:
     function: Callable[..., Any]
     since: int
     until: int
+    magnifies_defaults: bool = False
+    """A default printed as 0.999 and held in float32 differs enough to show in float32, as in 1 - 0.999."""
 
     @cached_property
     def parameters(self) -> list[tuple[inspect.Parameter, Callable[[Array], Any] | None]]:
         hints = get_type_hints(self.function, include_extras=True)
         return [(p, _converter(hints[p.name])) for p in inspect.signature(self.function).parameters.values()]
 
-    def __call__(self, inputs: Sequence[Value], attributes: dict[str, Any], node: Node) -> Any:
+    def __call__(self, inputs: Sequence[Value], attributes: dict[str, Any], node: Node, scope: Any) -> Any:
+        named_values = attributes | {"node": node, "scope": scope}
         args: list[Any] = []
         kwargs: dict[str, Any] = {}
         for index, (parameter, convert) in enumerate(self.parameters):
             default = None if parameter.default is parameter.empty else parameter.default
             if parameter.kind is parameter.KEYWORD_ONLY:
-                name = parameter.name
-                kwargs[name] = node if name == "node" else attributes.get(name, default)
+                kwargs[parameter.name] = named_values.get(parameter.name, default)
             elif parameter.kind is parameter.VAR_KEYWORD:
                 named = {p.name for p, _ in self.parameters}
                 kwargs.update({name: value for name, value in attributes.items() if name not in named})
@@ -109,6 +109,11 @@ class Meaning:
             else:
                 args.append(attributes.get(parameter.name, default))
         return self.function(*args, **kwargs)
+
+    @cached_property
+    def reads_scope(self) -> bool:
+        """Whether it asks for the graph around its node, by taking a keyword parameter named `scope`."""
+        return any(parameter.name == "scope" for parameter, _ in self.parameters)
 
     @cached_property
     def computes(self) -> bool:
@@ -124,12 +129,14 @@ _MEANINGS: dict[str, list[Meaning]] = {}
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
-def defines(*names: str, since: int = 1, until: int = 10_000) -> Callable[[_F], _F]:
+def defines(
+    *names: str, since: int = 1, until: int = 10_000, magnifies_defaults: bool = False
+) -> Callable[[_F], _F]:
     """Declare the meaning of the operators' versions from `since` to `until`, both included."""
 
     def register(function: _F) -> _F:
         for name in names:
-            _MEANINGS.setdefault(name, []).append(Meaning(function, since, until))
+            _MEANINGS.setdefault(name, []).append(Meaning(function, since, until, magnifies_defaults))
         return function
 
     return register

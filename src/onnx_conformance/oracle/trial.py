@@ -6,28 +6,17 @@ from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
+from onnx_conformance.oracle.arithmetic import AS_DECLARED, FLOAT32, Arithmetic
 from onnx_conformance.spec.types import DType
-
-FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
-NARROWER: dict[DType, DType] = {FLOAT64: FLOAT32, FLOAT32: FLOAT16}
-
-
-class Leniency(Enum):
-    """`STRICT` decides what passes. The other two tell `imprecise` from `wrong`."""
-
-    STRICT = auto()
-    NARROW_RULES = auto()
-    NARROW_INPUTS = auto()
 
 
 @dataclass
 class Trial:
-    leniency: Leniency = Leniency.STRICT
+    arithmetic: Arithmetic = AS_DECLARED
     noise: np.random.Generator | None = None
     """Set in a probe: a pass in which every inexact intermediate is disturbed by what its rule allows."""
     direction: int = 1
@@ -50,12 +39,12 @@ class Trial:
     @property
     def rule_type(self) -> DType:
         """The type whose accuracy rules apply."""
-        return self.dtype if self.leniency is Leniency.STRICT else NARROWER.get(self.dtype, self.dtype)
+        return self.arithmetic.computed_in.get(self.dtype, self.dtype)
 
     @property
     def slack(self) -> int:
-        """Sixteen bits have no narrower float, so their lenient rule is a multiple of the strict one."""
-        return 1 if self.leniency is Leniency.STRICT or self.dtype in NARROWER else 8
+        """How many times wider than that type's the rules are."""
+        return 1 << self.arithmetic.lost_bits.get(self.dtype, 0)
 
 
 _CURRENT: ContextVar[Trial] = ContextVar("trial")

@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import Bounded, carry, function, product, rounded, summed, unspecified
+from onnx_conformance.oracle.accuracy import (
+    Bounded,
+    carry,
+    function,
+    operand_error,
+    product,
+    rounded,
+    summed,
+    unspecified,
+)
 from onnx_conformance.oracle.meanings import Node, Real, Subgraph, Tensor, as_real, defines
 from onnx_conformance.oracle.operators.normalization import at_least_float32
 from onnx_conformance.oracle.operators.softmax import softmax
@@ -41,7 +50,8 @@ def _scores(q: Array, k: Array, scale: float | None) -> Bounded:
     slip = 0.0 if float(np.float32(root)) == root else 4 * epsilon(np.dtype(np.float32))
     k = shared(k, q.shape[1]).swapaxes(2, 3)
     scores = scale * (q @ k)
-    return summed(scores, abs(scale) * (np.abs(q) @ np.abs(k)), size + 4).admitting(scores * (1 + slip))
+    bounded = summed(scores, abs(scale) * (np.abs(q) @ np.abs(k)), size + 4)
+    return bounded.widened(operand_error(np.matmul, root * q, root * k)).admitting(scores * (1 + slip))
 
 
 def _probabilities(scores: Array, dtype: DType) -> Array:
@@ -112,6 +122,7 @@ def attention(
     with precision(max(node.dtype(), v.dtype, key=epsilon)):
         values = shared(as_real(v), q.shape[1])
         y = summed(weights @ values, weights @ np.abs(values), k.shape[2] + 2)
+        y = y.widened(operand_error(np.matmul, weights, values))
 
     stages = raw, capped, rounded(biased), rounded(weights)
     present = (Bounded(as_real(x), 0.0, "copied exactly", signed_zero=True) for x in (k, v))

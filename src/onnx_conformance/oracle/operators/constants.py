@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.oracle.accuracy import Bounded, eps, exact, rounded, unspecified, within
+from onnx_conformance.oracle.arithmetic import FLOAT32
 from onnx_conformance.oracle.meanings import Int, Ints, Node, Number, Tensor, as_real, defines
-from onnx_conformance.oracle.trial import FLOAT32, precision
+from onnx_conformance.oracle.trial import precision
 from onnx_conformance.spec.types import Array, DType, dtype_of, is_float, limits, round_to
 
 _LITERALS = {"float": np.float32, "int": np.int64, "string": object}

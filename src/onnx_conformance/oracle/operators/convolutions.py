@@ -9,7 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import Bounded, are_whole, exact, summed, unspecified, within
+from onnx_conformance.oracle.accuracy import (
+    Bounded,
+    are_whole,
+    exact,
+    operand_error,
+    summed,
+    unspecified,
+    within,
+)
 from onnx_conformance.oracle.meanings import Ints, Node, Real, Tensor, as_number, defines
 from onnx_conformance.oracle.operators import sampling
 from onnx_conformance.oracle.operators.windows import Window, note_early_same
@@ -32,7 +40,8 @@ def _biased(
 ) -> Bounded:
     bias = np.zeros(()) if b is None else b.reshape(-1, *[1] * (w.ndim - 2))
     size = bilinear(np.abs(x), np.abs(w)) + np.abs(bias)
-    return summed(bilinear(x, w) + bias, size, count + 1, whole=are_whole(x, w, bias))
+    y = summed(bilinear(x, w) + bias, size, count + 1, whole=are_whole(x, w, bias))
+    return y.widened(operand_error(bilinear, x, w))
 
 
 def convolve(x: Array, w: Array, b: Array | None, attributes: dict[str, Any]) -> Bounded:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from onnx_conformance.oracle.accuracy import Bounded, eps, exact, quantized, summed, unspecified, within
+from onnx_conformance.oracle.arithmetic import FLOAT32
 from onnx_conformance.oracle.meanings import Ints, Node, Real, Tensor, defines
 from onnx_conformance.oracle.operators import sampling
-from onnx_conformance.oracle.trial import FLOAT32, current, precision
+from onnx_conformance.oracle.trial import current, precision
 from onnx_conformance.spec.types import Array, epsilon, is_float, is_integer
 
 

@@ -12,6 +12,7 @@ from onnx_conformance.oracle.accuracy import (
     eps,
     exact,
     function,
+    operand_error,
     product,
     summed,
     unspecified,
@@ -51,7 +52,8 @@ def gemm(
     unspecified("whether alpha=0 hides a product that is not finite", (alpha == 0) & np.isnan(y))
     size = abs(alpha) * (np.abs(a) @ np.abs(b)) + np.abs(beta * c)
     # The factors round twice each: to the type, and in their products.
-    return summed(y, size, a.shape[-1] + 3, whole=has_whole_factors and are_whole(a, b, c))
+    bounded = summed(y, size, a.shape[-1] + 3, whole=has_whole_factors and are_whole(a, b, c))
+    return bounded.widened(abs(alpha) * operand_error(np.matmul, a, b))
 
 
 @defines("GroupedMatMul")
@@ -62,12 +64,13 @@ def grouped_mat_mul(
     groups, depth, width = weights.shape
     bias = np.zeros((groups, width)) if bias is None else bias
     unspecified("a group index out of range", (group_indices < 0) | (group_indices >= groups))
-    y, size = np.zeros((2, *group_indices.shape, width))
+    y, size, of_operands = np.zeros((3, *group_indices.shape, width))
     for group in range(groups):
         m, i = np.nonzero(group_indices == group)
         y[m, i] = tokens[m] @ weights[group] + bias[group]
         size[m, i] = np.abs(tokens[m]) @ np.abs(weights[group]) + np.abs(bias[group])
-    return summed(y, size, depth + 1, whole=are_whole(tokens, weights, bias))
+        of_operands[m, i] = operand_error(np.matmul, tokens[m], weights[group])
+    return summed(y, size, depth + 1, whole=are_whole(tokens, weights, bias)).widened(of_operands)
 
 
 @defines("Einsum")
@@ -87,7 +90,8 @@ def einsum(*operands: Number, equation: str) -> Bounded:
         return exact(y)
     count = int(contract(*(np.ones(x.shape) for x in operands)).max(initial=0))
     size = contract(*map(np.abs, operands))
-    return summed(y, size, count + len(operands) - 1, whole=are_whole(*operands))
+    bounded = summed(y, size, count + len(operands) - 1, whole=are_whole(*operands))
+    return bounded.widened(operand_error(contract, *operands)) if len(operands) > 1 else bounded
 
 
 @defines("Det")

@@ -15,8 +15,9 @@ from onnx_conformance.oracle.accuracy import (
     summed,
     unspecified,
 )
+from onnx_conformance.oracle.arithmetic import FLOAT32
 from onnx_conformance.oracle.meanings import Node, Real, defines
-from onnx_conformance.oracle.trial import FLOAT32, precision
+from onnx_conformance.oracle.trial import precision
 from onnx_conformance.spec.types import Array, DType, dtype_of, epsilon, is_float, round_to
 
 

@@ -19,6 +19,7 @@ from onnx_conformance.oracle.accuracy import (
     unspecified,
     within,
 )
+from onnx_conformance.oracle.arithmetic import FLOAT32
 from onnx_conformance.oracle.conversions import FINITE_ONLY, UNSIGNED_ZERO, to_float
 from onnx_conformance.oracle.meanings import Node, Real, defines
 from onnx_conformance.oracle.operators.convolutions import convolve
@@ -80,7 +81,7 @@ def quantize_linear(
     if divides_in == INT32 and node.version >= 23:
         unspecified("how a division in int32 rounds", x % scale != 0)
     if not is_float(divides_in) or divides_in.itemsize == 1:
-        divides_in = trial.FLOAT32
+        divides_in = FLOAT32
 
     def held(real: Array) -> Array:
         return round_to(real, divides_in).astype(np.float64)
@@ -132,7 +133,7 @@ def dynamic_quantize_linear(x: Real) -> tuple[Bounded, Bounded, Bounded]:
 
     zero_point = steps(np.asarray(-least), ZERO)
     y = steps(x, zero_point.truth)
-    if trial.current().leniency is trial.Leniency.STRICT:
+    if not trial.current().arithmetic.spare_steps:
         y = within(y.truth, y.error + zero_point.error, y.rule)
     return y, rounded(scale.astype(np.float64), 4), zero_point
 
@@ -187,7 +188,7 @@ def q_linear_mat_mul(
     if is_exact and (np.abs(a) @ np.abs(b) < 2**24).all():
         return _steps(quotient, 0, _scalar_if_one(y_zero_point), node.dtype(7))
     # The sum may be taken in float32 after dequantizing, and the scales combined in their own type.
-    with trial.precision(trial.FLOAT32):
+    with trial.precision(FLOAT32):
         error = growth(a.shape[-1]) * eps() * np.abs(size)
     with trial.precision(node.dtype(1)):
         error = error + 4 * eps() * np.abs(quotient)

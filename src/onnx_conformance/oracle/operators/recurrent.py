@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import Bounded, carry, exact, function, rounded, summed, unspecified
+from onnx_conformance.oracle.accuracy import (
+    Bounded,
+    carry,
+    exact,
+    function,
+    operand_error,
+    rounded,
+    summed,
+    unspecified,
+)
 from onnx_conformance.oracle.meanings import Node, Real, Tensor, defines
 from onnx_conformance.oracle.operators.activations import elu, hard_sigmoid, leaky_relu, sigmoid, softsign
 from onnx_conformance.spec.types import Array
@@ -70,7 +79,9 @@ def _sum_of(products: Sequence[tuple[Array, Array]], terms: Sequence[Array | flo
     """The sum of each `a @ b.T` and each term."""
     value = sum(a @ b.T for a, b in products) + sum(terms)
     size = sum(np.abs(a) @ np.abs(b).T for a, b in products) + sum(map(np.abs, terms))
-    return carry(summed(value, size, sum(a.shape[1] for a, _ in products) + len(terms)))
+    count = sum(a.shape[1] for a, _ in products) + len(terms)
+    of_operands = sum(operand_error(np.matmul, a, b.T) for a, b in products)
+    return carry(summed(value, size, count).widened(of_operands))
 
 
 def _cells(

@@ -21,9 +21,10 @@ from onnx_conformance.oracle.accuracy import (
     unspecified,
     within,
 )
+from onnx_conformance.oracle.arithmetic import FLOAT32, FLOAT64
 from onnx_conformance.oracle.meanings import Ints, Node, Number, defines
 from onnx_conformance.oracle.operators.activations import NAN_IN_MAX
-from onnx_conformance.oracle.trial import FLOAT32, FLOAT64, precision
+from onnx_conformance.oracle.trial import precision
 from onnx_conformance.spec.types import Array, is_float, limits
 
 Formula = Callable[[Array, Node], Bounded]

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.oracle.accuracy import Bounded, eps, exact, unspecified
+from onnx_conformance.oracle.arithmetic import FLOAT32, FLOAT64
 from onnx_conformance.oracle.meanings import Ints, Real, Tensor, defines
 from onnx_conformance.oracle.operators import sampling
-from onnx_conformance.oracle.trial import FLOAT32, FLOAT64, current, precision
+from onnx_conformance.oracle.trial import current, precision
 from onnx_conformance.spec.types import Array
 
 CROP = "tf_crop_and_resize"

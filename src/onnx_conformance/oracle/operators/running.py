@@ -14,10 +14,11 @@ from onnx_conformance.oracle.accuracy import (
     unspecified,
     within,
 )
+from onnx_conformance.oracle.arithmetic import FLOAT32, FLOAT64
 from onnx_conformance.oracle.meanings import Int, Number, Real, Tensor, as_number, defines
 from onnx_conformance.oracle.operators.activations import NAN_IN_MAX
 from onnx_conformance.oracle.operators.reductions import is_inexact_factor, log_sum_exp, product_of
-from onnx_conformance.oracle.trial import FLOAT32, FLOAT64, current, precision
+from onnx_conformance.oracle.trial import current, precision
 from onnx_conformance.spec.types import Array
 
 

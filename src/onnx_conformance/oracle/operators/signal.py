@@ -18,8 +18,9 @@ from onnx_conformance.oracle.accuracy import (
     unspecified,
     within,
 )
+from onnx_conformance.oracle.arithmetic import FLOAT32
 from onnx_conformance.oracle.meanings import Int, Real, defines
-from onnx_conformance.oracle.trial import FLOAT32, precision
+from onnx_conformance.oracle.trial import precision
 from onnx_conformance.spec.types import Array, dtype_of, is_float, round_to
 
 

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import Bounded, carry, exact, function, rounded, summed
+from onnx_conformance.oracle.accuracy import Bounded, carry, exact, function, operand_error, rounded, summed
+from onnx_conformance.oracle.arithmetic import FLOAT32
 from onnx_conformance.oracle.meanings import Node, Real, Tensor, as_real, defines
 from onnx_conformance.oracle.operators.activations import swish
 from onnx_conformance.oracle.operators.attention import join_heads, shared, split_heads
 from onnx_conformance.oracle.operators.normalization import coarsest
-from onnx_conformance.oracle.trial import FLOAT32, precision
+from onnx_conformance.oracle.trial import precision
 from onnx_conformance.spec.types import Array
 
 
 def _read(state: Array, vector: Array) -> Array:
     """Each head's vector times its matrix."""
-    terms = vector[..., None] * state
-    return carry(summed(terms.sum(-2), np.abs(terms).sum(-2), vector.shape[-1] + 2))
+
+    def times(vector: Array, state: Array) -> Array:
+        return (vector[..., None] * state).sum(-2)
+
+    y = summed(times(vector, state), times(np.abs(vector), np.abs(state)), vector.shape[-1] + 2)
+    return carry(y.widened(operand_error(times, vector, state)))
 
 
 @defines("LinearAttention")
@@ -79,8 +84,10 @@ def causal_conv_with_state(
     if past_state is None:
         past_state = np.zeros((*x.shape[:2], (taps - 1) * dilation), x.dtype)
     padded = np.concatenate([past_state, x], 2)
-    terms = [weight[:, :, j] * as_real(padded[:, :, j * dilation :][:, :, :length]) for j in range(taps)]
+    shifted = [as_real(padded[:, :, j * dilation :][:, :, :length]) for j in range(taps)]
+    terms = [weight[:, :, j] * shifted[j] for j in range(taps)]
     terms += [] if bias is None else [bias[:, None]]
     z = summed(sum(terms), sum(map(np.abs, terms)), len(terms))
+    z = z.widened(sum(operand_error(np.multiply, weight[:, :, j], shifted[j]) for j in range(taps)))
     present_state = exact(padded[:, :, length:]).with_signed_zero()
     return z if activation == "none" else swish(carry(z), alpha=1), present_state

@@ -8,6 +8,7 @@ import numpy as np
 
 from onnx_conformance.oracle.accuracy import Bounded, carry, eps, function, function_ulps, rounded, within
 from onnx_conformance.oracle.gradients import differentiate
+from onnx_conformance.oracle.graphs import Scope
 from onnx_conformance.oracle.meanings import Int, Node, Real, Tensor, defines
 from onnx_conformance.oracle.operators.normalization import coarsest
 from onnx_conformance.oracle.trial import precision
@@ -54,7 +55,7 @@ def adagrad(
     return _each_tensor(update, inputs, 3, node)
 
 
-@defines("Adam")
+@defines("Adam", magnifies_defaults=True)
 def adam(
     rate: Real,
     t: Int,
@@ -103,13 +104,13 @@ def momentum(
 
 @defines("Gradient")
 def gradient(
-    *inputs: Tensor, xs: list[str], y: str, zs: list[str] | None, node: Node
+    *inputs: Tensor, xs: list[str], y: str, zs: list[str] | None, node: Node, scope: Scope
 ) -> tuple[Bounded | None, ...]:
     """A backward pass has steps that we do not see, so its bound grows with the largest derivative too."""
     point = dict(zip([*xs, *(zs or [])], inputs, strict=True))
 
     def partial(name: str) -> Bounded:
-        slope, size, doubt, _, step_types = differentiate(node.scope, y, point, name)
+        slope, size, doubt, _, step_types = differentiate(scope, y, point, name)
         with precision(max([coarsest(node), *step_types], key=epsilon)):
             error = doubt + function_ulps() * eps() * (3 * size + size.max(initial=0))
         return within(slope, error, "the rounding of a backward pass").typed(point[name].dtype)
