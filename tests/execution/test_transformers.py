@@ -74,3 +74,14 @@ def test_a_case_that_a_transformer_passes_over_has_no_row(cli):
     with (cli.cwd / "mine/adapter.py").open("a") as adapter:
         adapter.write("def transform(model): return None if b'Neg' in model else model")
     assert list(cli.run(SUB, "Neg/v13/float32", "--runner", "./mine")) == [(SUB, "mine")]
+
+
+@pytest.mark.parametrize("operator", ["InstanceNormalization/v6", "MeanVarianceNormalization/v29"])
+def test_a_case_in_which_float16_would_pass_anything_is_not_put_to_a_converter(operator):
+    assert narrowed(Id(f"operators/{operator}/float32/large_mean").build()) is None
+    assert narrowed(Id(f"operators/{operator}/float32/lengths/length:17").build()) is not None
+
+
+def test_a_converter_that_rounds_to_bfloat16_is_imprecise():
+    in_bfloat16 = IN_FLOAT16.replace("to = 10", "to = 16")
+    assert verdict(in_bfloat16, in_float16=narrowed(Id(SUB).build())) == ("imprecise", "values")

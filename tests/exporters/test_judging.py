@@ -125,6 +125,16 @@ def test_float64_computed_in_float32_is_imprecise(verdict):
     assert verdict("np.tan(x)", graph, "[0.1, 0.2, 0.3]", "float64").status == "imprecise"
 
 
+def test_float32_inputs_rounded_to_bfloat16_are_imprecise_where_the_function_magnifies_that(verdict):
+    graph = f"{VECTORS} {{ a = Cast<to=16>(x) b = Cast<to=1>(a) y = Exp(b) }}"
+    assert verdict("np.exp(x)", graph, "[4.015, 5.015, 6.015]").status == "imprecise"
+
+
+def test_a_value_that_a_narrower_float_loses_altogether_is_wrong(verdict):
+    graph = "(double[3] x) => (double[3] y) { a = Cast<to=1>(x) b = Cast<to=11>(a) y = Sin(b) }"
+    assert verdict("np.sin(x)", graph, "[1e7 + 0.4, 1e7 + 1.4, 1e7 + 2.4]", "float64").status == "wrong"
+
+
 def test_a_tie_is_not_taken_for_rounding(verdict):
     graph = f"{VECTORS} {{ y = Round(x) }}"
     assert verdict("np.floor(x + 0.5)", graph, "[0.4, 1.5, 2.5]").status == "wrong"

@@ -8,7 +8,7 @@ import pytest
 
 import onnx_conformance.oracle
 from onnx_conformance.oracle import UnknownOperatorError, best_values, evaluate
-from onnx_conformance.oracle.arithmetic import NARROW_RULES
+from onnx_conformance.oracle.arithmetic import PRECISIONS
 from onnx_conformance.spec.types import DTYPES, number_of
 
 
@@ -95,7 +95,9 @@ def test_an_addition_may_be_one_ulp_off_and_no_more():
     [y] = evaluate(model("y = Add(x, x)"), {"x": np.full(4, 0.75, np.float32)}).outputs
     off = np.float32(1.5) + np.array([0, 1, -1, 2], np.float32) * np.finfo(np.float32).eps
     assert y.rejects(off).tolist() == [False, False, False, True]
-    [lenient] = evaluate(model("y = Add(x, x)"), {"x": np.full(2, 0.75, np.float32)}, NARROW_RULES).outputs
+    [lenient] = evaluate(
+        model("y = Add(x, x)"), {"x": np.full(2, 0.75, np.float32)}, PRECISIONS["float16"]
+    ).outputs
     assert lenient.rejects(np.array([1.5009, 1.502], np.float32)).tolist() == [False, True]
 
 

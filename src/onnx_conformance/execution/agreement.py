@@ -10,8 +10,9 @@ import numpy as np
 from onnx import ModelProto
 
 from onnx_conformance.cases.explain import preview, signature
+from onnx_conformance.judging.closeness import is_close
 from onnx_conformance.oracle import Expected, evaluate
-from onnx_conformance.oracle.arithmetic import NARROWER
+from onnx_conformance.oracle.arithmetic import BFLOAT16, FLOAT32, LOST_BITS, NARROWER
 from onnx_conformance.results.rows import Status
 from onnx_conformance.spec.types import Array, DType, epsilon, is_float, smallest_normal, ulp
 
@@ -81,7 +82,7 @@ def _ulps(dtype: DType) -> int:
 def _leniency(dtype: DType) -> float:
     """How much wider the rule of the next narrower float is."""
     if dtype not in NARROWER:
-        return 8
+        return 1 << LOST_BITS.get(dtype, 0)
     narrow = NARROWER[dtype]
     return _ulps(narrow) * epsilon(narrow) / (_ulps(dtype) * epsilon(dtype))
 
@@ -160,14 +161,26 @@ def _alike(outputs: list[Any] | None, position: int, answer: Array) -> Array | N
     return np.reshape(outputs[position], answer.shape)
 
 
+def _spread(answer: Array, nudged: list[Array]) -> Array:
+    """The furthest that a nudge of the inputs moved each element."""
+    with np.errstate(all="ignore"):
+        moves = [_finite(other.astype(np.float64) - answer) for other in nudged]
+    return np.asarray(np.max([np.zeros(answer.shape), *moves], axis=0))
+
+
+def _by_narrower_inputs(answer: Array, nudged: list[Array]) -> Array | float:
+    """How far rounding float32 inputs to bfloat16 could move the answer, which is a nudge writ large."""
+    if answer.dtype != FLOAT32:
+        return 0.0
+    return _spread(answer, nudged) * epsilon(BFLOAT16) / epsilon(FLOAT32)
+
+
 def _tolerance(answer: Array, own: Array | float, nudged: list[Array], traits: Traits) -> Array:
     """The base rule, plus the model's own bound as far as the size and conditioning of the answer justify it.
 
     Without that limit, a model that loses every digit, as Exp(x) - 1 does, would excuse itself.
     """
-    with np.errstate(all="ignore"):
-        moves = [_finite(other.astype(np.float64) - answer) for other in nudged]
-    spread = np.max([np.zeros(answer.shape), *moves], axis=0)
+    spread = _spread(answer, nudged)
     scale = _ulps(answer.dtype) * epsilon(answer.dtype) * _finite(answer).max(initial=0)
     carried = np.minimum(own, scale + _CONDITIONING * spread.max(initial=0))
     noise = 0.0 if traits.is_exact else np.minimum(2 * spread, _SMOOTH * scale)
@@ -200,7 +213,10 @@ def _compare(
     off = beyond(tolerance)
     if not off.any():
         return None
-    far = beyond(tolerance * _leniency(answer.dtype)) if is_float(answer.dtype) and not traits.step else off
+    far = off
+    if is_float(answer.dtype) and not traits.step:
+        explained = tolerance * _leniency(answer.dtype) + _by_narrower_inputs(answer, nudged)
+        far = beyond(explained) | (off & ~is_close(output, answer, tolerance))
     at = tuple(int(i) for i in np.argwhere(far if far.any() else off)[0])
     allowed = float(np.broadcast_to(tolerance, answer.shape)[at])
     where = str(list(at)) if at else ""

@@ -15,8 +15,9 @@ from google.protobuf.message import DecodeError
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.export import tensors
 from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.closeness import is_close
 from onnx_conformance.oracle import Answer, Expected, UnknownOperatorError, best_values, evaluate
-from onnx_conformance.oracle.arithmetic import FLOAT16, FLOAT32, FLOAT64, NARROW_INPUTS
+from onnx_conformance.oracle.arithmetic import FLOAT16, FLOAT32, FLOAT64, PRECISIONS
 from onnx_conformance.oracle.evaluator import named_values
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.results.rows import FAILURES, Row, Status
@@ -112,8 +113,27 @@ def narrowed(case: Case) -> Case | None:
         return None
     if _overflows_within(case):
         return None
-    answers = [case.lenient(index, NARROW_INPUTS).probed() for index in range(len(case.feeds))]
-    return replace(case, answers=[Answer(_rounded(a.outputs), a.unspecified) for a in answers], lenient=None)
+    answers = [case.lenient(index, PRECISIONS["float16"]).probed() for index in range(len(case.feeds))]
+    answers = [Answer(_rounded(answer.outputs), answer.unspecified) for answer in answers]
+    if any(map(_is_blind, case.answers, answers)):
+        return None
+    return replace(case, answers=answers)
+
+
+def _is_blind(own: Answer, in_float16: Answer) -> bool:
+    """Whether float16's rules pass what is not even close to the case's answer, as they do where terms cancel."""
+    if own.unspecified or in_float16.unspecified:
+        return False
+    for right, loose in zip(tensors(own.outputs), tensors(in_float16.outputs), strict=False):
+        if right.value.dtype != FLOAT32 or right.accepts or right.value.shape != loose.value.shape:
+            continue
+        assert loose.error is not None
+        bound = 0.0 if right.error is None else right.error
+        is_judged = np.isfinite(right.value) & np.isfinite(bound)
+        edges = (loose.value - loose.error, loose.value + loose.error)
+        if any((is_judged & ~is_close(edge, right.value, bound)).any() for edge in edges):
+            return True
+    return False
 
 
 def _is_in_range(x: Array) -> bool:

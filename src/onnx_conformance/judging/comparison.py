@@ -11,12 +11,13 @@ import numpy as np
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.explain import preview, signature
+from onnx_conformance.judging.closeness import is_close
 from onnx_conformance.oracle import Arithmetic, Expected
-from onnx_conformance.oracle.arithmetic import NARROW_INPUTS, NARROW_RULES
-from onnx_conformance.oracle.evaluator import Answer, DivergedError
+from onnx_conformance.oracle.arithmetic import NARROWER_ARITHMETICS
+from onnx_conformance.oracle.evaluator import DivergedError
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.results.rows import Status
-from onnx_conformance.spec.types import Array, is_float, is_integer
+from onnx_conformance.spec.types import Array, is_float
 from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.wire import Junk
 
@@ -43,12 +44,9 @@ def compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
         if not any(map(np.count_nonzero, rejected)):
             return Status.PASS, ""
 
-    far = rejected
-    for arithmetic in (NARROW_RULES, NARROW_INPUTS) if case.lenient else ():
-        assert case.lenient is not None
-        if any(mask.any() and _may_excuse(arithmetic, pair) for mask, pair in zip(far, pairs, strict=True)):
-            with suppress(_MismatchError, DivergedError):
-                far = _still_far(far, case.lenient(index, arithmetic), arithmetic, names, outputs)
+    far = [mask & ~_is_close(pair) for mask, pair in zip(rejected, pairs, strict=True)]
+    if not any(map(np.count_nonzero, far)):
+        far = _unexplained(rejected, case, index, outputs)
     is_wrong = any(mask.any() for mask in far)
     shown = far if is_wrong else rejected
     worst = next(i for i, mask in enumerate(shown) if mask.any())
@@ -56,24 +54,34 @@ def compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
     return Status.WRONG if is_wrong else Status.IMPRECISE, message
 
 
-def _still_far(
-    far: list[Array], lenient: Answer, arithmetic: Arithmetic, names: list[str], outputs: Any
-) -> list[Array]:
-    for expected in () if lenient.unspecified else lenient.tightest_first():
-        pairs = list(_pair_outputs(names, expected, outputs))
-        far = [mask & _is_far(pair, arithmetic) for mask, pair in zip(far, pairs, strict=True)]
-        if not any(map(np.count_nonzero, far)):
-            break
-    return far
+def _is_close(pair: _Pair) -> Array:
+    bound = 0.0 if pair.expected.error is None else pair.expected.error
+    return is_close(pair.actual, pair.expected.value, bound)
 
 
-def _may_excuse(arithmetic: Arithmetic, pair: _Pair) -> bool:
-    dtype = pair.actual.dtype
-    return is_float(dtype) or (is_integer(dtype) and arithmetic is NARROW_RULES)
+def _unexplained(rejected: list[Array], case: Case, index: int, outputs: Any) -> list[Array]:
+    """Which of the rejected elements no narrower arithmetic would give either."""
+    if case.lenient is None:
+        return rejected
+    names = [output.name for output in case.model.graph.output]
+    for arithmetic in NARROWER_ARITHMETICS:
+        with suppress(_MismatchError, DivergedError):
+            answer = case.lenient(index, arithmetic)
+            for expected in () if answer.unspecified else answer.tightest_first():
+                pairs = _pair_outputs(names, expected, outputs)
+                rejected = [
+                    mask & ~_explains(arithmetic, pair) for mask, pair in zip(rejected, pairs, strict=True)
+                ]
+                if not any(map(np.count_nonzero, rejected)):
+                    return rejected
+    return rejected
 
 
-def _is_far(pair: _Pair, arithmetic: Arithmetic) -> Array | bool:
-    return pair.expected.rejects(pair.actual) if _may_excuse(arithmetic, pair) else True
+def _explains(arithmetic: Arithmetic, pair: _Pair) -> Array:
+    """Rounded inputs are no excuse for another integer, which is a lost value and not a lost digit."""
+    if is_float(pair.actual.dtype) or not arithmetic.held_in:
+        return ~pair.expected.rejects(pair.actual)
+    return np.zeros(pair.actual.shape, bool)
 
 
 def _pair_outputs(names: list[str], expected: list[Result], outputs: Any) -> Iterator[_Pair]:

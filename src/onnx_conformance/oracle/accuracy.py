@@ -18,7 +18,7 @@ from onnx_conformance.oracle.arithmetic import FLOAT32
 from onnx_conformance.oracle.trial import Trial, current, running
 from onnx_conformance.spec.types import Array, DType, epsilon, is_float, limits, round_to, ulp
 
-REVISION = 1
+REVISION = 2
 """Part of every case's digest. Raise it when a rule here changes what passes."""
 
 Axes = int | tuple[int, ...] | None

@@ -18,7 +18,7 @@ class Arithmetic:
     """Each mapping is by the type that the model declares. A type that it lacks is treated as declared."""
 
     held_in: Mapping[DType, DType] = field(default_factory=dict)
-    """The float that tensors are rounded to."""
+    """The float that inputs and the results of nodes are rounded to."""
     computed_in: Mapping[DType, DType] = field(default_factory=dict)
     """The float whose accuracy rules apply."""
     lost_bits: Mapping[DType, int] = field(default_factory=dict)
@@ -46,7 +46,13 @@ PRECISIONS = {
 """The ways in which accelerators trade float32's accuracy for speed."""
 
 NARROWER: dict[DType, DType] = {FLOAT64: FLOAT32, FLOAT32: FLOAT16}
-_LOST_BITS = {FLOAT16: 3, BFLOAT16: 3}
+LOST_BITS = {FLOAT16: 3, BFLOAT16: 1}
+"""float16 then has bfloat16's precision. Nothing is narrower than bfloat16, but truncating costs it a bit."""
 
-NARROW_RULES = Arithmetic(computed_in=NARROWER, lost_bits=_LOST_BITS, spare_steps=1)
-NARROW_INPUTS = Arithmetic(held_in=NARROWER, computed_in=NARROWER, lost_bits=_LOST_BITS, spare_steps=1)
+NARROWER_ARITHMETICS = (
+    Arithmetic(computed_in=NARROWER, lost_bits=LOST_BITS, spare_steps=1),
+    Arithmetic(held_in=NARROWER, computed_in=NARROWER),
+    PRECISIONS["bfloat16"],
+    Arithmetic(held_in={FLOAT32: BFLOAT16}, operand_bits={FLOAT32: 8}),
+)
+"""What can explain an answer that is close but does not pass, and so make it imprecise."""

@@ -10,7 +10,16 @@ import numpy as np
 
 from onnx_conformance.oracle.accuracy import Bounded, unspecified
 from onnx_conformance.oracle.trial import current
-from onnx_conformance.spec.types import Array, DType, is_float, is_integer, limits, round_to, smallest_normal
+from onnx_conformance.spec.types import (
+    Array,
+    DType,
+    is_float,
+    is_integer,
+    limits,
+    round_to,
+    smallest_normal,
+    ulp,
+)
 
 
 @dataclass(slots=True)
@@ -72,6 +81,10 @@ def settle(result: Bounded, dtype: DType) -> Expected:
     if is_float(dtype):
         real = truth.astype(np.float64)
         value = round_to(real, dtype)
+        arithmetic = current().arithmetic
+        if dtype in arithmetic.held_in:
+            value = arithmetic.held(value) if is_exact else value
+            error = np.where(error > 0, np.fmax(error, ulp(real, arithmetic.held_in[dtype])), 0.0)
         if is_exact and (current().wants_bounds or dtype == real.dtype):
             return Expected(value, result.rule, signed_zero=result.signed_zero)
         tiny = smallest_normal(current().rule_type)

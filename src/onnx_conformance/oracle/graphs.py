@@ -294,7 +294,7 @@ def _typed(result: Any, dtype: DType | None, meaning: Meaning) -> Result:
         array = np.asarray(result, object if isinstance(result, str) else None)
         assert not (meaning.computes and array.dtype == np.float64), f"{meaning.function} names no rule"
         if dtype is None or dtype == array.dtype:
-            return array
+            return current().arithmetic.held(array)
         result = Bounded(array, 0.0, "exact", signed_zero=True)
     chosen = next(d for d in (result.dtype, dtype, result.truth.dtype) if d is not None)
     return settle(result, chosen)

@@ -25,7 +25,7 @@ SCORED = (Status.PASS, *FAILURES)
 
 MEANINGS = {
     Status.PASS: "The right count, types, shapes and values.",
-    Status.IMPRECISE: "Outside the accuracy rule but within that of the next narrower float, or one step off.",
+    Status.IMPRECISE: "Outside the accuracy rule, but close and explained by a narrower float or one step.",
     Status.WRONG: "The answer differs from the specified one by more than an imprecision.",
     Status.UNSUPPORTED: "The backend refused the model.",
     Status.ERROR: "The backend raised an exception that is not a refusal.",
