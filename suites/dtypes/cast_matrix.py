@@ -90,6 +90,12 @@ def out_of_range(draw: Draw, to: DType) -> Call:
     return cast_call(draw, draw.array([300, -300, 1e20, np.inf, -np.inf, np.nan]), to)
 
 
+@cast.cases(grid(to=Types("T2", {"float4e2m1"})), since=23, types={"float32", "float16"})
+def float4_limits(draw: Draw, to: DType) -> Call:
+    """What is too large for float4e2m1, infinity included, becomes its limit of 6."""
+    return cast_call(draw, draw.array([-8, 9, 300, -300, np.inf, -np.inf, 1.5]), to)
+
+
 @cast.cases(grid(to=Types("T2", {"bool"})).where(worth_it), since=13, types=FLOATS | INTEGERS)
 def truth(draw: Draw, to: DType) -> Call:
     """Only zero is false: not a fraction, not NaN, and not an integer whose low bits are zero."""

@@ -58,6 +58,12 @@ def output_shape(draw: Draw, mode: str | None, extra: list[int] | None, **attrib
     return transpose(draw, (1, 2, 3, 4), (2, 2, 3, 3), True, strides=[2, 3], **attributes)
 
 
+@conv_transpose.cases(since=11, types=LEAD)
+def longer_output(draw: Draw) -> Call:
+    """An `output_shape` that is one longer than the strides reach adds a place at the end of the axis."""
+    return transpose(draw, (1, 2, 3, 4), (2, 2, 3, 3), True, strides=[2, 3], output_shape=[8, 13])
+
+
 def steps_of(image: Shape, kernel: Shape, attributes: dict[str, Any]) -> Shape:
     rank = len(image)
     padding = np.reshape(attributes.get("pads") or [0] * 2 * rank, (2, rank)).sum(0)

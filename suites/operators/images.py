@@ -149,7 +149,7 @@ def gray_jpeg(draw: Draw) -> Call:
 
 @image_decoder.cases(grid(change=["to-gray", "transparent"]))
 def conversions(draw: Draw, change: str) -> Call:
-    """Colours may be made gray, and an image may have an alpha channel."""
+    """Gray is 0.299 of red, 0.587 of green and 0.114 of blue. An image may have an alpha channel."""
     if change == "to-gray":
         return decoding(png(draw.wide((2, 2, 3))), "Grayscale")
     return decoding(png(draw.wide((2, 2, 4))))

@@ -65,7 +65,12 @@ def amounts(draw: Draw, layout: tuple[Shape, list[int]], mode: str, const: bool)
 
 @pad.cases(
     grid(
-        layout={"empty": ((0, 2), [1, 0, 2, 1]), "all-removed": ((3, 2), [-1, 1, -2, 0]), "scalar": ((), [])}
+        layout={
+            "empty": ((0, 2), [1, 0, 2, 1]),
+            "all-removed": ((3, 2), [-1, 1, -2, 0]),
+            "more-removed": ((3,), [-4, 3]),
+            "scalar": ((), []),
+        }
     ),
     since=2,
     types=LEAD,
@@ -95,7 +100,7 @@ def order_of_paddings(draw: Draw) -> Call:
 
 @pad.cases(since=19, types=LEAD)
 def removed_then_wrapped(draw: Draw) -> Call:
-    """One end of an axis may be removed while the other wraps around to it."""
+    """Elements are removed first, and the other end wraps around to what is left."""
     return padded(draw, draw.wide((5,)), [2, -1], mode="wrap")
 
 

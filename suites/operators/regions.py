@@ -41,8 +41,7 @@ def coordinates(draw: Draw, spatial_scale: float, **attributes: Any) -> Call:
 
 @roi_align.cases(grid(mode=["max", "avg"]))
 def modes(draw: Draw, mode: str) -> Call:
-    """The max mode takes the greatest sample of each bin."""
-    # Positive samples at the centres of pixels are where every reading of that mode agrees.
+    """Where the samples are positive pixels, the max mode takes the greatest of each bin."""
     rois = np.array([[0.5, 1.5, 6.5, 5.5], [1.5, 0.5, 7.5, 4.5]]) + 0.5 * (draw.version >= 16)
     return align(draw, rois, draw.uniform((2, 2, 8, 9), 1, 4), mode=mode, output_height=2, output_width=3)
 
@@ -54,9 +53,12 @@ def many(draw: Draw, count: int) -> Call:
     return align(draw, rois, draw.tensor((2, 17, 8, 9)), output_height=7, output_width=7, sampling_ratio=2)
 
 
-@roi_align.cases(grid(question=["outside", "tiny", "max"]), types=LEAD)
+@roi_align.cases(grid(question=["outside", "tiny", "max", "edges"]), types=LEAD)
 def odd_regions(draw: Draw, question: str) -> Call:
-    """A region may overhang the image or be smaller than a pixel, and a maximum may lie between pixels."""
+    """A region may touch an edge, overhang it or be tiny. Between pixels, a maximum is of the weighted corners."""
+    if question == "edges":
+        corner = np.array([[-0.5, -0.5, 2.5, 1.5]]) + 0.5 * (draw.version >= 16)
+        return align(draw, corner, output_height=2, output_width=3, sampling_ratio=2)
     rois = {"outside": [[-3, -2, 12, 9]], "tiny": [[2, 3, 2.5, 3.25]], "max": ROIS}[question]
     return align(draw, rois, mode="max" if question == "max" else None, output_height=2, output_width=3)
 
@@ -153,7 +155,7 @@ def optional_limits(draw: Draw, limits: tuple[Any, ...]) -> Call:
 
 @suppression.cases(grid(equal=["overlap", "score", "scores"]))
 def thresholds(draw: Draw, equal: str) -> Call:
-    """A box whose overlap or score equals its threshold is kept."""
+    """A box whose overlap or score equals its threshold is kept. Of two equal scores, the earlier box comes first."""
     boxes = [[[0, 0, 2, 2], [0, 0, 2, 1], [5, 5, 6, 6]]]
     scores = [[[0.75, 0.5, 0.5 if equal == "scores" else 0.25]]]
     return suppress(

@@ -149,7 +149,7 @@ def rounding(draw: Draw, nearest_mode: str | None, transformation: str, target: 
     types=LEAD,
 )
 def fractional_length(draw: Draw, transformation: str, method: str) -> Call:
-    """A length that the scale leaves fractional is rounded down."""
+    """A length that the scale leaves fractional is rounded down, and the coordinates still follow the scale."""
     x = draw.tensor((1, 2, 6, 7))
     return resized(
         draw, x, scales=[1, 1, 0.6, 1.7], mode=method, coordinate_transformation_mode=transformation

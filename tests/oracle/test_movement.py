@@ -48,9 +48,9 @@ def test_pad_agrees_with_numpy_even_beyond_the_axis(mode):
     assert run(f'y = Pad<mode = "{mode}">(x, pads)', 19, x=x, pads=[1, 7, 5, 0]) == [expected]
 
 
-@pytest.mark.parametrize(("mode", "is_open"), [("wrap", True), ("edge", False)])
-def test_pad_is_open_only_where_the_order_of_removing_and_padding_matters(mode, is_open):
-    assert bool(answer(f'y = Pad<mode = "{mode}">(x, p)', 19, x=range(5), p=[2, -1]).unspecified) == is_open
+def test_pad_removes_before_it_wraps():
+    found = answer('y = Pad<mode = "wrap">(x, p)', 19, x=range(5), p=[2, -1])
+    assert (found.outputs[0].value.tolist(), found.unspecified) == ([2, 3, 0, 1, 2, 3], ())
 
 
 def test_opset_1_forms():
@@ -125,3 +125,10 @@ def test_unpack_undoes_pack(radix, group_size, word):
 def test_a_zero_that_trilu_fills_in_may_have_either_sign_and_one_that_it_keeps_may_not():
     [y] = answer("y = Trilu(x)", 14, x=np.float32([[0, 1], [-2, 3]])).outputs
     assert y.rejects(np.float32([[-0.0, 1], [-0.0, 3]])).tolist() == [[True, False], [False, False]]
+
+
+@pytest.mark.parametrize(("opset", "is_open"), [(11, False), (13, False), (18, False), (19, True)])
+def test_a_wide_reflection_is_scored_where_the_text_has_an_example_of_it(opset, is_open):
+    found = answer('y = Pad <mode = "reflect"> (x, pads)', opset, x=[[1.0, 1.2]], pads=[0, 2, 0, 0])
+    assert found.outputs[0].value.tolist() == [[1.0, 1.2, 1.0, 1.2]]
+    assert bool(found.unspecified) == is_open

@@ -4,12 +4,13 @@ import warnings
 
 import numpy as np
 import onnx
+import pytest
 from onnx.backend.test.loader import load_model_tests
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.folders import within_tolerances
 from onnx_conformance.execution.judge import judge
-from onnx_conformance.oracle import Answer, best_values
+from onnx_conformance.oracle import Answer, best_values, evaluate
 from onnx_conformance.workers.worker import Reply
 
 ONE_RANDOM_DRAW = ["bernoulli", "bernoulli_double", "bernoulli_seed"]
@@ -30,6 +31,17 @@ EXCEPTIONS = {
     "test_dft_inverse_opset19",
 }
 """The official tests that the oracle does not meet. docs/accuracy.md gives the reason for each."""
+
+STILL_OPEN = {
+    "a softmax of +inf, or of nothing but -inf",
+    "whether a maximum, a minimum or a threshold lets NaN through",
+    "whether coordinates follow the policy's scale or the ratio of the lengths",
+    "a later step depends on a value that the text does not fix",
+    "a float outside the range of an integer type",
+    "an overlap within rounding of the threshold",
+    "the accuracy of this lossy format",
+}
+"""The open points that an official test meets and does not settle. docs/accuracy.md gives the reason for each."""
 
 
 def plain(value):
@@ -59,11 +71,25 @@ def verdict(test):
     return None
 
 
-def test_the_oracle_passes_all_but_the_listed_exceptions():
+@pytest.fixture(scope="module")
+def tests():
     with warnings.catch_warnings(action="ignore"):
-        tests = load_model_tests(kind="node")
+        return load_model_tests(kind="node")
+
+
+def test_the_oracle_passes_all_but_the_listed_exceptions(tests):
     failures = {test.name: message for test in tests if (message := verdict(test))}
     assert len(tests) > 2000
     assert failures.keys() == EXCEPTIONS, "\n".join(
         f"{name}: {words[:150]}" for name, words in failures.items()
     )
+
+
+@pytest.mark.slow
+def test_what_an_official_test_settles_is_not_left_open(tests):
+    met = set()
+    for test in tests:
+        for inputs, _ in test.data_sets:
+            feeds = {value.name: plain(x) for value, x in zip(test.model.graph.input, inputs, strict=False)}
+            met.update(evaluate(test.model, feeds, steady_shapes=True).unspecified)
+    assert met == STILL_OPEN

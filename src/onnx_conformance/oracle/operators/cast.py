@@ -82,8 +82,12 @@ def _to_integer(numbers: Array, dtype: DType, version: int) -> Bounded:
 
 def _to_float(real: Array, dtype: DType, saturate: bool, version: int) -> Bounded:
     if dtype in FINITE_ONLY:
-        beyond = np.isnan(real) | np.isinf(real) | overflows(real, dtype)
-        unspecified("NaN or overflow in a type that has neither NaN nor infinity", beyond)
+        unspecified("NaN in a type that has none", np.isnan(real))
+        is_beyond = np.isinf(real) | overflows(real, dtype)
+        # ONNX's node tests show float4e2m1 saturating, and no float6 out of range.
+        unspecified(
+            "overflow in a float6, which has no infinity", is_beyond & (dtype != DTYPES["float4e2m1"])
+        )
     elif version < 13:
         unspecified("a float out of range before opset 13", np.isfinite(real) & overflows(real, dtype))
     if dtype in UNSIGNED_ZERO and version < 24:

@@ -9,7 +9,7 @@ from onnx import TensorProto, ValueInfoProto
 
 from onnx_conformance.oracle.accuracy import Bounded, unspecified
 from onnx_conformance.oracle.meanings import Int, Ints, Subgraph, Tensor, defines
-from onnx_conformance.oracle.operators.slicing import pad
+from onnx_conformance.oracle.operators.slicing import padded_with
 from onnx_conformance.spec.types import Array, dtype_of
 from onnx_conformance.spec.values import Value
 
@@ -104,7 +104,7 @@ def scan_batches(
     for batch, length in enumerate(lengths):
         own = [x[batch, ...] for x in inputs[:n]] + [x[batch, :length] for x in inputs[n:]]
         results = scan(*own, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions)
-        padded = [pad(y, [0, longest - length], None, [0], mode="constant") for y in results[n:]]
+        padded = [padded_with(None, y, 0, np.arange(longest)) for y in results[n:]]
         entries.append([*results[:n], *padded])
     outputs = _stacked(entries, body.proto.output)
     is_padding = np.arange(longest) >= np.array(lengths)[:, None]

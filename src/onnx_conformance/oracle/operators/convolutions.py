@@ -75,8 +75,10 @@ def _transposed_window(x: Array, w: Array, attributes: dict[str, Any], version: 
     if version < 11:
         note_early_same(attributes)
         unspecified("the side of odd padding, on which opset 1 contradicts itself", (full - image) % 2)
-    unspecified("a negative amount of automatic padding", full < image)
-    return replace(window.sharing(full - image, auto_pad), image=image)
+    # As in ONNX's node test, an `output_shape` that is one longer than the strides reach adds a place at the end.
+    is_one_longer = (image == full + 1) & (image - window.reach < window.strides) & (auto_pad == "NOTSET")
+    unspecified("a negative amount of automatic padding", (full < image) & ~is_one_longer)
+    return replace(window.sharing(full - image + is_one_longer, auto_pad), image=image)
 
 
 @defines("ConvTranspose")

@@ -13,16 +13,13 @@ from onnx_conformance.spec.types import Array, epsilon, is_float, is_integer
 
 
 def _reflected(position: Array, length: int, align_corners: int) -> Array:
+    """The mirrors stand at the locations -1 and 1: the centres of the outer pixels, or else their outer edges."""
     low, width = (0, length - 1) if align_corners else (-0.5, length)
     return low + width - np.abs((position - low) % (2 * width) - width) if width else 0 * position
 
 
 def _taps(position: Array, length: int, mode: str, padding_mode: str, align_corners: int) -> sampling.Taps:
     if padding_mode == "reflection":
-        # Index -1 is said to mirror index 1, and also to be mirrored about the border, which gives index 0.
-        reach = {"nearest": -0.5, "linear": 0, "cubic": 1}[mode]
-        is_reflected = (position < reach) | (position > length - 1 - reach)
-        unspecified("the line of reflection without align_corners", is_reflected & (not align_corners))
         position = _reflected(position, length, align_corners)
     if mode == "nearest":
         taps = [(np.rint(np.nan_to_num(position).clip(-1, length)).astype(int), np.ones(position.shape))]

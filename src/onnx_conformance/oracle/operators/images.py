@@ -29,13 +29,12 @@ def image_decoder(stream: Tensor, *, pixel_format: str) -> Tensor | Bounded:
     unspecified("what becomes of transparency", image.has_transparency_data)
     unspecified("how other samples become 8-bit RGB", image.mode not in ("1", "L", "LA", "P", "RGB", "RGBA"))
     unspecified("the accuracy of this lossy format", _is_lossy(image.format, data))
-    if is_gray:
-        unspecified("the weights that make a colour gray", rgb != rgb[..., :1])
-        pixels = np.asarray(image.convert("L"))[..., None]
-    else:
-        pixels = rgb[..., ::-1] if pixel_format == "BGR" else rgb
+    gray = np.asarray(image.convert("L"))[..., None]  # By the weights of ITU-R BT.601.
+    pixels = {"RGB": rgb, "BGR": rgb[..., ::-1], "Grayscale": gray}[pixel_format]
     if image.format == "JPEG":
         return within(pixels.astype(np.float64), _JPEG_STEPS, "the accuracy that JPEG asks of a decoder")
+    if is_gray and (rgb != rgb[..., :1]).any():
+        return within(pixels.astype(np.float64), 1, "a weighted sum of the colours, rounded either way")
     return pixels
 
 

@@ -1,7 +1,7 @@
 """RoiAlign, MaxRoiPool and NonMaxSuppression.
 
 The first two texts leave the details to Detectron and Fast R-CNN. Their ways give the best values, and only
-what follows from the text, or from every port of those, is scored.
+what follows from the text, from ONNX's node tests or from every port of those is scored.
 """
 
 from __future__ import annotations
@@ -27,7 +27,8 @@ def _samples(start: float, end: float, bins: int, ratio: int, is_legacy: bool) -
 
 
 def _taps(position: Array, length: int) -> sampling.Taps:
-    unspecified("a sample outside the image", (position < 0) | (position > length - 1))
+    """A sample in the outer half of an outer pixel has that pixel's value."""
+    unspecified("a sample outside the image", (position < -0.5) | (position > length - 0.5))
     is_near = (position >= -1) & (position <= length)
     taps = sampling.clamped(sampling.neighbours(position.clip(0, length - 1)), length)
     return [(i, weight * is_near) for i, weight in taps]
@@ -57,9 +58,8 @@ def roi_align(
         if mode == "avg":
             y[r] = terms.sum((0, 4, 5)) / max(count, 1)
         elif count:
-            # By custom it is the greatest weighted corner, where the text suggests the greatest sample.
+            # ONNX's node test takes the greatest weighted corner, and not the greatest sample.
             y[r] = terms.max((0, 4, 5))
-            unspecified("what the max mode takes the maximum of", y[r] != terms.sum(0).max((3, 4)))
         peak = np.abs(image).max((1, 2), keepdims=True)
         drifts = [sampling.drift(rows, height), sampling.drift(columns, width)]
         error[r] = sampling.interpolation_error(peak, drifts) + growth(count) * eps() * peak / 2
@@ -99,12 +99,12 @@ def _overlaps(low: Array, high: Array, box: int, others: Array) -> Array:
 
 
 def _select(low: Array, high: Array, scores: Array, limit: int, overlap: float, least: float) -> list[int]:
+    """Of two boxes with equal scores, the earlier comes first."""
     unspecified(NAN_IN_MAX, np.isnan(scores))
     ranking = np.argsort(-scores, kind="stable")
     left, selected = ranking[scores[ranking] >= least], list[int]()
     while left.size and len(selected) < limit:
         best, left = int(left[0]), left[1:]
-        unspecified("which of two equal scores comes first", scores[left[:1]] == scores[best])
         selected.append(best)
         iou = _overlaps(low, high, best, left)
         is_close = (iou != overlap) & (np.abs(iou - overlap) <= 16 * eps() * overlap)

@@ -47,9 +47,6 @@ class _Axis:
             case "pytorch_half_pixel":
                 return half_pixel if self.resized > 1 else x
             case "align_corners":
-                unspecified(
-                    "align_corners with one element, which divides by zero", self.resized == 1 and last
-                )
                 return x * last / max(self.resized - 1, 1)
             case "asymmetric":
                 return x / self.scale
@@ -179,8 +176,8 @@ def resize(
             _by_scale(n, s, *pair) for n, s, pair in zip(lengths, scales.tolist(), bounds, strict=True)
         ]
     if transformation not in ("half_pixel_symmetric", "align_corners", CROP) or attributes.get("antialias"):
-        is_rounded = any(axis.misfit > 1e-6 for axis in resized)
-        unspecified("whether coordinates follow the given scale or the ratio of the lengths", is_rounded)
+        is_rounded = bool(sizes) and any(axis.misfit > 1e-6 for axis in resized)
+        unspecified("whether coordinates follow the policy's scale or the ratio of the lengths", is_rounded)
     axes = dict(zip(indices, resized, strict=True))
     y = _resample(x, axes, transformation, attributes)
     return _extrapolated(y, axes, attributes["extrapolation_value"]) if transformation == CROP else y

@@ -86,26 +86,31 @@ def trilu(x: Tensor, k: Int = 0, *, upper: int) -> Bounded | Tensor:
 
 
 @defines("Pad", since=11)
-def pad(data: Tensor, pads: Ints, value: Tensor | None, axes: Ints | None, *, mode: str) -> Tensor:
+def pad(
+    data: Tensor, pads: Ints, value: Tensor | None, axes: Ints | None, *, mode: str, node: Node
+) -> Tensor:
+    """Negative pads remove elements first, and the border is made from what is left."""
     half = len(pads) // 2
     for axis, before, after in zip(range(half) if axes is None else axes, pads, pads[half:], strict=False):
         size = data.shape[axis]
-        unspecified("more elements are removed than the axis has", min(before, 0) + min(after, 0) < -size)
+        unspecified("an axis that would have a negative length", before + size + after < 0)
         positions = np.arange(-before, size + after)
         if mode == "constant":
-            data = _padded_with(value, data, axis, positions)
+            data = padded_with(value, data, axis, positions)
         else:
             first, kept = max(-before, 0), size + min(before, 0) + min(after, 0)
+            is_wide_reflection = mode == "reflect" and max(before, after) >= kept > 0
+            has_example = 11 <= node.version <= 18  # From 19 the example is of a narrow one.
             unspecified(
-                "a reflection wider than the axis", mode == "reflect" and max(before, after) >= kept > 0
+                "a reflection wider than the axis, in this version", is_wide_reflection and not has_example
             )
-            sources = first + _sources(positions - first, kept, mode)
-            unspecified("whether to remove or to pad first", sources != _sources(positions, size, mode))
-            data = data.take(sources, axis)
+            unspecified("a border of an axis of which nothing is left", kept <= 0 < len(positions))
+            data = data.take(first + _sources(positions - first, kept, mode), axis)
     return data
 
 
-def _padded_with(value: Array | None, data: Array, axis: int, positions: Array) -> Array:
+def padded_with(value: Array | None, data: Array, axis: int, positions: Array) -> Array:
+    """The elements at some positions of an axis, and `value` or else zero at those beyond its ends."""
     size = data.shape[axis]
     is_inside = (positions >= 0) & (positions < size)
     if not is_inside.all():
@@ -127,17 +132,17 @@ def _sources(positions: Array, size: int, mode: str) -> Array:
 
 
 @defines("Pad", since=2, until=10)
-def pad_by_attributes(data: Tensor, *, pads: list[int], value: float, mode: str) -> Tensor:
-    return pad(data, pads, round_to(value, data.dtype), None, mode=mode)
+def pad_by_attributes(data: Tensor, *, pads: list[int], value: float, mode: str, node: Node) -> Tensor:
+    return pad(data, pads, round_to(value, data.dtype), None, mode=mode, node=node)
 
 
 @defines("Pad", until=1)
-def pad_by_paddings(data: Tensor, *, paddings: list[int], value: float, mode: str) -> Tensor:
+def pad_by_paddings(data: Tensor, *, paddings: list[int], value: float, mode: str, node: Node) -> Tensor:
     unspecified(
         "opset 1 lists all beginnings before all ends, but its example has a pair for each axis",
         paddings != paddings[::2] + paddings[1::2],
     )
-    return pad_by_attributes(data, pads=paddings, value=value, mode=mode)
+    return pad_by_attributes(data, pads=paddings, value=value, mode=mode, node=node)
 
 
 @defines("CenterCropPad")
@@ -145,5 +150,5 @@ def center_crop_pad(x: Tensor, shape: Ints, *, axes: list[int] | None) -> Tensor
     for axis, wanted in zip(axes or range(x.ndim), shape, strict=True):
         excess = x.shape[axis] - wanted
         start = excess // 2 if excess > 0 else -(-excess // 2)
-        x = _padded_with(None, x, axis, start + np.arange(wanted))
+        x = padded_with(None, x, axis, start + np.arange(wanted))
     return x

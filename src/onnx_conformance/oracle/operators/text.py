@@ -47,7 +47,6 @@ def _has_special_case(letter: str) -> bool:
 def string_split(x: Tensor, *, delimiter: str | None, maxsplit: int = -1) -> tuple[Tensor, Tensor]:
     texts = x.reshape(-1).tolist()
     pieces = [text.split(delimiter or None, maxsplit) for text in texts]
-    unspecified("the rank of the substrings of an empty tensor", not texts)
     if delimiter:
         unspecified("whether the empty string has one substring or none", "" in texts)
     else:
