@@ -157,7 +157,7 @@ def inference_mask(draw: Draw, training: bool | None) -> Call:
     )
 )
 def training(draw: Draw, ratio: float | None, outputs: int) -> Call:
-    """In training a share `ratio` of the elements is zeroed, and the rest are divided by 1 - ratio."""
+    """In training a share `ratio` of the elements is zeroed, as the mask says, and the rest divided by 1 - ratio."""
     return dropping(draw, draw.nonzero(SAMPLE), True, ratio, outputs=outputs)
 
 

@@ -2,6 +2,8 @@ import numpy as np
 import onnx
 import pytest
 
+from onnx_conformance.cases.catalogue import find
+from onnx_conformance.judging.comparison import compare
 from onnx_conformance.oracle import evaluate
 
 N = 4096
@@ -50,3 +52,13 @@ def test_honest_samples_pass_and_faulty_ones_do_not(fault):
     [y], rng = evaluate(model, feeds).outputs, np.random.default_rng(1)
     assert not any(y.rejects(honest(rng)).any() for _ in range(50))
     assert y.rejects(faulty(rng)).all()
+
+
+@pytest.mark.parametrize("version", [6, 22])
+def test_dropouts_output_must_follow_its_own_mask(version):
+    case = find(f"operators/Dropout/v{version}/float32/training/ratio:0.75/outputs:2").build()
+    data, rng = case.feeds[0]["data"], np.random.default_rng(3)
+    mask, another = (rng.random(data.shape) >= 0.75 for _ in range(2))
+    reported = mask.astype(bool if version >= 10 else np.float32)
+    assert compare(case, 0, [data * mask * 4, reported])[0] == "pass"
+    assert compare(case, 0, [data * another * 4, reported])[0] == "wrong"

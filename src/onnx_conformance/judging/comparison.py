@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,8 @@ def compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
             return Status.WRONG, str(mismatch)
         rejected = [pair.expected.rejects(pair.actual) for pair in pairs]
         if not any(map(np.count_nonzero, rejected)):
-            return Status.PASS, ""
+            disagreement = _disagreement(pairs)
+            return Status.WRONG if disagreement else Status.PASS, disagreement
 
     far = [mask & ~_is_close(pair) for mask, pair in zip(rejected, pairs, strict=True)]
     if not any(map(np.count_nonzero, far)):
@@ -52,6 +54,21 @@ def compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
     worst = next(i for i, mask in enumerate(shown) if mask.any())
     message = _difference(pairs[worst], shown[worst], int(rejected[worst].sum()), case.feeds[index])
     return Status.WRONG if is_wrong else Status.IMPRECISE, message
+
+
+def _disagreement(pairs: list[_Pair]) -> str:
+    """How two outputs that must be zero in the same places, as Dropout's output and its mask must, are not."""
+    for one, other in combinations([pair for pair in pairs if pair.expected.shared_zeros is not None], 2):
+        if one.expected.shared_zeros is not other.expected.shared_zeros:
+            continue
+        differ = one.expected.shared_zeros & ((one.actual == 0) != (other.actual == 0))
+        if differ.any():
+            at = [int(i) for i in np.argwhere(differ)[0]]
+            return (
+                f"{one.name}{at} is {one.actual[*at]} and {other.name}{at} is {other.actual[*at]}, but they must "
+                f"be zero together ({differ.sum()} of {differ.size} elements differ)"
+            )
+    return ""
 
 
 def _is_close(pair: _Pair) -> Array:

@@ -37,6 +37,8 @@ class Bounded:
     dtype: DType | None = None
     """Needed only where the schema does not tie the output's type to an input's."""
     accepts: Callable[[Array], bool] | None = None
+    shared_zeros: Array | None = None
+    """Outputs that hold this same array must, wherever it is true, be zero together or not at all."""
 
     def moved(self, move: Callable[[Array], Array]) -> Bounded:
         """The same values and bounds, rearranged."""

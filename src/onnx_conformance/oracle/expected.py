@@ -34,6 +34,7 @@ class Expected:
     flush_below: float = 0.0
     """An inexact result this small may be flushed to zero."""
     accepts: Callable[[Array], bool] | None = None
+    shared_zeros: Array | None = None
 
     @np.errstate(all="ignore")
     def rejects(self, actual: Array) -> Array:
@@ -77,7 +78,7 @@ def settle(result: Bounded, dtype: DType) -> Expected:
     error = np.full(truth.shape, result.error, np.float64)
     is_exact = not np.count_nonzero(error)
     if result.accepts is not None:
-        return Expected(truth, result.rule, accepts=result.accepts)
+        return Expected(truth, result.rule, accepts=result.accepts, shared_zeros=result.shared_zeros)
     if is_float(dtype):
         real = truth.astype(np.float64)
         value = round_to(real, dtype)

@@ -6,6 +6,7 @@ Each test is an inequality that holds for any sample size, so a small tensor pas
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from math import log, sqrt
 
 import numpy as np
@@ -121,13 +122,14 @@ def multinomial(x: Real, *, dtype: int, sample_size: int, seed: float | None, no
 def _dropped(
     data: Array, ratio: float, seed: int | None, mask_type: DType, node: Node
 ) -> tuple[Bounded, Bounded]:
-    """The output and the mask of training. Each is judged alone."""
+    """The output and the mask of training. The output is zero just where the mask is."""
     scaled = as_real(data) / (1 - ratio)
     # The scale may be found in the ratio's own type. Float8 is too coarse to be given a second step.
     error = 3 * ulp(scaled, coarsest(node)) if coarsest(node).itemsize > 1 else ulp(scaled, coarsest(node))
+    shows = np.isfinite(scaled) & (scaled != 0)  # Whether it was dropped.
 
     def is_dropout(actual: Array) -> bool:
-        y, shows = as_real(actual), np.isfinite(scaled) & (scaled != 0)
+        y = as_real(actual)
         is_either = (y == 0) | (np.abs(y - scaled) <= error) | ~np.isfinite(scaled)
         return bool(is_either.all()) and _hits_are_likely(y[shows] == 0, ratio, data.dtype)
 
@@ -136,12 +138,10 @@ def _dropped(
         return bool(np.isin(y, (0, 1)).all()) and _hits_are_likely(y == 0, ratio, data.dtype)
 
     mask = np.asarray(_uniforms(data.shape, seed) >= ratio)
-    return (
-        satisfying(
-            round_to(scaled * mask, data.dtype), is_dropout, f"a share of {ratio:g} zeroed, the rest scaled"
-        ),
-        satisfying(mask.astype(mask_type), is_mask, f"a mask with a share of {ratio:g} zeros"),
-    )
+    example = round_to(scaled * mask, data.dtype)
+    output = satisfying(example, is_dropout, f"a share of {ratio:g} zeroed, the rest scaled")
+    kept = satisfying(mask.astype(mask_type), is_mask, f"a mask with a share of {ratio:g} zeros")
+    return replace(output, shared_zeros=shows), replace(kept, shared_zeros=shows)
 
 
 @defines("Dropout", since=12)
