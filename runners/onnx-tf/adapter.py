@@ -28,6 +28,7 @@ TENSORFLOW_REFUSALS = (
     "with an unsupported type (<class 'dict'>)",
     "gradient registry has no entry",
     "No gradient defined for operation",
+    "must be a supported matrix norm",
 )
 CASTS: list[str] = []
 

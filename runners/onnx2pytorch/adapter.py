@@ -1,6 +1,7 @@
 """onnx2pytorch, which converts a model to a PyTorch module. It takes strings as numpy arrays."""
 
 import sys
+import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
@@ -28,6 +29,7 @@ REFUSALS = (
     "Got unsupported ScalarType",
     "can't convert np.ndarray of type",  # An initializer of a type that torch does not take from numpy.
     "does not import the default ONNX domain",
+    "Expected both inputs to be Half, Float or Double",
 )
 
 
@@ -35,9 +37,28 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in ("onnx2pytorch", "torch", "onnx")}
 
 
+def _convert(proto: onnx.ModelProto) -> Any:
+    """For an operator that it lacks, it warns and tries torch's function of that name, which may not fit the call."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        module = ConvertModel(proto).eval()
+    guesses = [str(warning.message) for warning in caught if "No explicit conversion" in str(warning.message)]
+    forward = module.forward
+
+    def guessing(*inputs: Any) -> Any:
+        try:
+            return forward(*inputs)
+        except TypeError as error:
+            raise NotImplementedError(" ".join(dict.fromkeys(guesses))) from error
+
+    if guesses:
+        module.forward = guessing
+    return module
+
+
 def load(model: bytes) -> Callable[[dict[str, Any]], Any]:
     proto = onnx.load_from_string(model)
-    module, names = ConvertModel(proto).eval(), input_names(proto)
+    module, names = _convert(proto), input_names(proto)
     if len(proto.graph.output) == 1:
         return lambda feeds: [call(module, names, feeds)]
     return lambda feeds: call(module, names, feeds)
@@ -48,7 +69,7 @@ def load_file(path: str) -> Callable[[dict[str, Any]], Any]:
 
 
 def _imported(proto: onnx.ModelProto) -> tuple[Any, torch_training.Forward]:
-    module, names = ConvertModel(proto).eval(), input_names(proto)
+    module, names = _convert(proto), input_names(proto)
 
     def forward(inputs: Arrays) -> list[Any]:
         result = module(*(inputs[name] for name in names))

@@ -23,7 +23,7 @@ REFUSALS = re.compile(
     r"unresolved custom op|reason_code=|not supported|[Uu]nsupported|only supports"
     # LiteRT's kernels each have their own words for a type that they lack.
     r"|[Oo]nly [\w, ]+ supported|only currently supports|Does not support type|(->|_)type [!=]= kTfLite"
-    r"|Output type is \w+, requires|not currently supported|Unknown index output data type"
+    r"|Output type is \w+, requires|not currently supported|Unknown index output data type|Pad value has to be"
     r"|Invalid tensor size"  # LiteRT's Python API returns no empty tensor.
 )
 CHANNELS_LAST = re.compile("CONV|POOL_2D|RESIZE|RESPONSE_NORMALIZATION|DEPTH_TO_SPACE|SPACE_TO_DEPTH")

@@ -15,8 +15,17 @@ admit_torchvision()
 
 from onnx2torch import convert  # noqa: E402
 
-# The second is torch.from_numpy, given an initializer of a type that it does not take.
-REFUSALS = ("not implemented for", "can't convert np.ndarray of type", "is not supported")
+REFUSALS = (
+    "not implemented for",
+    "can't convert np.ndarray of type",  # An initializer of a type that torch does not take from numpy.
+    "is not supported",
+    "Expected a floating point or complex tensor",
+    "must be either a floating point or complex dtype",
+    "padding is implemented for",
+    "step must be greater than zero",
+    "alpha parameter must be",
+    "gamma parameter must be",
+)
 
 
 def versions() -> dict[str, str]:

@@ -45,7 +45,11 @@ const REFUSALS = [
   /should have no zero point or all zero points should be 0|outermost 2 scale values being 1/,
   /data type is not supported with Scatter|does not support double yet|\(layout == 1\) are not supported/,
   /Training mode only supports spatial BN|is only implemented for integers|is not currently supported/,
+  /exclude_outside can be set to 1 when|attn_mask must be 2D or 3D or 4D|is not defined for empty set with/,
+  /(Batch size|sequence length) must be greater than 0|scale must be greater than 0 if specified/,
 ];
+// The machine lacks a locale.
+const EXCUSE = /construct locale with name/;
 
 class Refusal extends Error {}
 
@@ -139,6 +143,7 @@ function failure(error) {
   }
   // WebAssembly throws a C++ exception as its address, which differs from run to run.
   const message = typeof error === "number" ? "An uncaught C++ exception." : String(error?.message ?? error);
+  if (EXCUSE.test(message)) return [{ outcome: "harness_error", message }];
   const isRefusal = error instanceof Refusal || REFUSALS.some((pattern) => pattern.test(message));
   return [{ outcome: isRefusal ? "unsupported" : "error", message }];
 }

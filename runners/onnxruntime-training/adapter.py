@@ -20,6 +20,7 @@ REFUSALS = (
 _ordinary = runpy.run_path(str(Path(__file__).parents[1] / "onnxruntime" / "adapter.py"))
 load = load_file = _ordinary["load"]
 excuses = _ordinary["excuses"]
+configure_adapter = _ordinary["configure_adapter"]
 
 
 def versions() -> dict[str, str]:

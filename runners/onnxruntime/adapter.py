@@ -1,12 +1,15 @@
 """ONNX Runtime, through its Python package."""
 
 import ctypes
+import os
 from collections.abc import Callable
+from tempfile import TemporaryFile
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 import onnxruntime as ort
+from onnxruntime.datasets import get_example
 
 ort.set_default_logger_severity(4)
 
@@ -24,6 +27,7 @@ RAW_TYPES = [
     ("uint2", 25, "uint2", 2),
     ("int2", 26, "int2", 2),
 ]
+STRING = 8
 BY_DTYPE = {dtype: (number, bits) for _, number, dtype, bits in RAW_TYPES}
 BY_NAME = {f"tensor({name})": (dtype, bits) for name, _, dtype, bits in RAW_TYPES}
 
@@ -53,6 +57,12 @@ REFUSALS = (
     "Training mode only supports spatial BN",
     "is only implemented for integers",
     "is not currently supported",
+    "exclude_outside can be set to 1 when",
+    "attn_mask must be 2D or 3D or 4D",
+    "Batch size must be greater than 0",
+    "sequence length must be greater than 0",
+    "scale must be greater than 0 if specified",
+    "is not defined for empty set with",
 )
 
 # What the Python binding says when it cannot build a map, and what the machine says when it lacks a locale.
@@ -76,6 +86,26 @@ def configure_adapter(provider: str, **_: Any) -> None:
     available = ort.get_available_providers()
     if provider not in available:
         raise LookupError(f"this build of onnxruntime has no {provider}, only {', '.join(available)}")
+    if provider != "CPUExecutionProvider":
+        _require_loadable(provider)
+
+
+def _require_loadable(provider: str) -> None:
+    """A provider whose libraries are missing is only logged, and every model then looks like one that it refuses."""
+    stderr = os.dup(2)
+    with TemporaryFile() as log:
+        os.dup2(log.fileno(), 2)
+        ort.set_default_logger_severity(2)
+        try:
+            session = ort.InferenceSession(get_example("sigmoid.onnx"), None, [provider], enable_fallback=0)
+        finally:
+            ort.set_default_logger_severity(4)
+            os.dup2(stderr, 2)
+            os.close(stderr)
+        log.seek(0)
+        reason = log.read().decode(errors="replace")
+    if provider not in session.get_providers():
+        raise ImportError(f"{provider} is in this build of onnxruntime, but could not be loaded. {reason}")
 
 
 def load(model: bytes | str, optimize: bool, provider: str) -> Callable[[dict[str, Any]], list[Any]]:
@@ -87,7 +117,7 @@ def load(model: bytes | str, optimize: bool, provider: str) -> Callable[[dict[st
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     session = ort.InferenceSession(model, options, [provider], enable_fallback=0)
     if session.get_providers()[0] != provider:
-        raise ImportError(f"{provider} is in this build of onnxruntime, but could not be loaded")
+        raise ImportError(f"{provider} could not be loaded for this model")
     types = {output.name: output.type for output in session.get_outputs()}
     raw = [name for name, kind in types.items() if any(raw_type in kind for raw_type in BY_NAME)]
     plain = [name for name in types if name not in raw]
@@ -127,7 +157,10 @@ def _to_runtime(value: Any) -> Any:
     data = np.frombuffer(value.tobytes(), np.uint8)
     if bits < 8:
         data = np.packbits(np.unpackbits(data[:, None], 1, bits, "little"), bitorder="little")
-    tensor = ort.OrtValue.ortvalue_from_shape_and_type(list(value.shape), number)
+    try:
+        tensor = ort.OrtValue.ortvalue_from_shape_and_type(list(value.shape), number)
+    except (RuntimeError, TypeError):  # Older releases take only numpy's own types here.
+        return _returned_by_a_model(data_type=number, dims=value.shape, raw_data=data.tobytes())
     if data.size:
         ctypes.memmove(tensor.data_ptr(), data.tobytes(), data.size)
     return tensor
@@ -159,10 +192,19 @@ def _ort_value(value: Any) -> Any:
         raise BindingError("a sequence or a map cannot be fed from Python beside an output of this type")
     if value.dtype != object:
         return ort.OrtValue.ortvalue_from_numpy(value)
-    # The only way from Python to an OrtValue of strings is to have a model return one.
-    from onnx import ValueInfoProto, helper, numpy_helper
+    return _returned_by_a_model(
+        data_type=STRING, dims=value.shape, string_data=[s.encode() for s in value.flat]
+    )
 
-    node = helper.make_node("Constant", [], ["y"], value=numpy_helper.from_array(value))
-    graph = helper.make_graph([node], "strings", [], [ValueInfoProto(name="y")])
+
+def _returned_by_a_model(**tensor: Any) -> Any:
+    """The only way from Python to an OrtValue of some types. The arguments are a TensorProto's."""
+    from onnx import TensorProto, ValueInfoProto, helper
+
+    graph = helper.make_graph([], "value", [], [ValueInfoProto(name="y")], [TensorProto(name="y", **tensor)])
     model = helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", 13)])
-    return ort.InferenceSession(model.SerializeToString()).run_with_ort_values(None, {})[0]
+    try:
+        session = ort.InferenceSession(model.SerializeToString(), None, ["CPUExecutionProvider"])
+        return session.run_with_ort_values(["y"], {})[0]
+    except Exception as error:
+        raise BindingError(f"a tensor of this type cannot be fed from Python: {error}") from error

@@ -11,4 +11,15 @@ def versions() -> dict[str, str]:
 
 
 def transform(model: bytes) -> bytes:
-    return optimize(onnx.load_from_string(model)).SerializeToString()
+    try:
+        return optimize(onnx.load_from_string(model)).SerializeToString()
+    except Exception as error:
+        # Each step and each pass wraps the cause in words that say only where it was.
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise cause from None
+
+
+def declines(error: Exception) -> bool:
+    return isinstance(error, NotImplementedError)

@@ -13,3 +13,7 @@ def versions() -> dict[str, str]:
 def transform(model: bytes) -> bytes:
     simplified, _ = onnxsim.simplify(onnx.load_from_string(model))
     return simplified.SerializeToString()
+
+
+def declines(error: Exception) -> bool:
+    return "no support hash type" in str(error)  # A sparse attribute.

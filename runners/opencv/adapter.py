@@ -14,7 +14,13 @@ cv2.setNumThreads(1)
 
 REFUSALS = re.compile(
     r"[Uu]nsupported|not (yet )?(supported|implemented)|supports only|<invalid type> expected"
+    r"|supports FP32 only|only [\w (),]+ supported|Unknown reduction|out of OpenCV 32S range"
+    r"|<= (PAD_MAX_DIMS|ConvState::MAX_CONV_DIMS)"
 )
+# A layer states the types that it takes by checking for them. Those for int8 are the result of its own fusion, so
+# where their check fails, it has itself given them the wrong type.
+TYPE_CHECK = re.compile(r"== CV_(\d+[USF]|16BF|Bool)")
+FUSED_LAYER = "_int8_layer.cpp"
 # Its Python API converts every other type to one of these, on the way in and on the way out.
 TYPES = "?bBhHiIlLqQefd"
 
@@ -32,7 +38,9 @@ def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:
 
 
 def declines(error: Exception) -> bool:
-    return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))
+    text = str(error)
+    lacks_type = bool(TYPE_CHECK.search(text)) and FUSED_LAYER not in text
+    return isinstance(error, NotImplementedError) or lacks_type or bool(REFUSALS.search(text))
 
 
 def _read(source: Any) -> Any:
@@ -41,7 +49,7 @@ def _read(source: Any) -> Any:
         os.dup2(log.fileno(), 1)
         net = cv2.dnn.readNetFromONNX(source)
         log.seek(0)
-        reason = re.search(r"DNN/ONNX: error '(.*)", log.read().decode(errors="replace"))
+        reason = re.search(r"DNN/ONNX: error '(.*(\n>.*)*)", log.read().decode(errors="replace"))
     if net.empty():
         if reason:
             raise RuntimeError(reason[1])

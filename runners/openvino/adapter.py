@@ -18,6 +18,11 @@ CORE = ov.Core()
 CONFIG = {"EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
 REFUSALS = re.compile(
     r"No conversion rule found|[Uu]nsupported|not (yet )?(supported|implemented)|(doesn't|does not|only) support"
+    # The types, ranks and values that an operator lists, and what it takes only if known in advance.
+    r"|[Ii]nput element type must be|mask must be boolean or match|Bad format for f8 conversion"
+    r"|Expected a 3D, 4D or 5D tensor|Input must be 4-dimensional|Unknown activation function"
+    r"|must be divisible by the block size|equal zero for low precision floating point"
+    r"|must (be|have) static|requires static|has to be known|must be a constant"
 )
 
 # The types that it holds as raw bits: its name for each, and ml_dtypes'.

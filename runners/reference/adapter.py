@@ -7,7 +7,10 @@ from typing import Any
 import onnx
 from onnx.reference import ReferenceEvaluator
 
-REFUSALS = re.compile(r"No implementation for operator|(is|are) not (implemented|supported)(?! between)")
+REFUSALS = re.compile(
+    r"No implementation for operator|(is|are) not (implemented|supported)(?! between)"
+    r"|Unknown activation function|Reflect padding cannot exceed .* has length [1-9]|shape cannot be empty for operator"
+)
 
 
 def versions() -> dict[str, str]:

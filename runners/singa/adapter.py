@@ -37,7 +37,7 @@ from singa import autograd, sonnx, tensor  # noqa: E402
 
 faulthandler.disable()  # SINGA enables it, and its list of modules would bury the reason for a crash.
 
-REFUSALS = ("not support", "Not implemented", "only support")
+REFUSALS = ("not support", "Not implemented", "only support", "Only support", "Only implemented for")
 
 
 def versions() -> dict[str, str]:

@@ -16,6 +16,9 @@ REFUSALS = re.compile(
     r"|does not support|only supports|is not a number"
     # Inputs that it takes only as constants.
     r"|(be|is|[Ee]xpects?)( a)? const|are not const|input is variable|to be determined"
+    r"|expected axes as a constant|must be a known scalar|Only constant input shape|Assumes known dimension"
+    # An input that it takes in one type only, such as a scale, and values that it does not know.
+    r"|Applying rule inputs\[\d+\]\.datum_type == [FIU]\d+\s|Unknown scatter reduction|list of non-negative ints"
 )
 
 

@@ -15,6 +15,8 @@ REFUSALS = re.compile(
     r"[Uu]nsupported|not (yet )?(supported|implemented)|[Oo]nly (supports?|constant)|is deprecated"
     r"|unknown dtype|dtype.bits % 8 == 0|[Oo]nly .+ (is|are) supported|datatype should be one of"
     r"|must be a constant|for Relax frontend|requires a statically known|requires the input indices to have"
+    r"|requires the input tensor to have float dtype|only applies to float|cannot handle ShapeExpr inputs"
+    r"|only statically known|requires the input new shape to be Shape|requires dimensions names to match"
 )
 
 

@@ -13,6 +13,8 @@ REFUSALS = (
     "version_converter/adapters/",
     "cannot be downgraded",
     "Sparse tensors not supported",
+    "can only broadcast between",
+    "QuantizeLinear in opset",
 )
 # Going down, it leaves it to the checker to find what the older version lacks. Going up, that is a fault.
 LACKING = ("has unsupported type", "Unrecognized attribute")

@@ -1,5 +1,7 @@
 """Each built-in adapter, on its real backend."""
 
+import sys
+
 import pytest
 
 
@@ -55,3 +57,52 @@ def test_another_release_is_built_and_named(cli):
         ("onnxruntime==1.23.2", "pass")
     }
     assert '"onnxruntime": "1.23.2"' in cli("report", "out", "--format", "json").out
+
+
+@pytest.mark.slow
+def test_a_release_whose_binding_has_no_bfloat16_is_still_given_it(expect):
+    cases = ["operators/Identity/v21/bfloat16/basic", "operators/Cast/v21/float8e5m2/source/to:float32"]
+    expect("onnxruntime==1.19.2", dict.fromkeys(cases, "pass"))
+
+
+DEFAULTS = "graphs/Initializers/v13/float32/default/operator:Add"
+BY_POSITION = """
+import sys
+import onnx, onnxruntime
+from onnx import numpy_helper
+
+if sys.argv[1] != "--version":
+    session = onnxruntime.InferenceSession(f"{sys.argv[1]}/model.onnx")
+    data = f"{sys.argv[1]}/test_data_set_0"
+    names = [value.name for value in session.get_inputs()]
+    feeds = {name: numpy_helper.to_array(onnx.load_tensor(f"{data}/input_{i}.pb")) for i, name in enumerate(names)}
+    onnx.save_tensor(numpy_helper.from_array(session.run(None, feeds)[0]), f"{data}/output_0.pb")
+"""
+
+
+@pytest.mark.parametrize("interface", ["backend", "command"])
+def test_an_interface_that_cannot_override_an_initializer_gets_no_result_there(cli, interface):
+    (cli.cwd / "run.py").write_text(BY_POSITION)
+    (cli.cwd / "runner.toml").write_text(
+        f'name = "c"\nrole = "runtime"\ncommand = ["{sys.executable}", "{{runner}}/run.py"]'
+    )
+    runner = ["--backend", "onnxruntime.backend"] if interface == "backend" else ["--runner", "."]
+    rows = cli.run(DEFAULTS, *runner, "--jobs", 1)
+    assert {case: row.status for (case, _), row in rows.items()} == {f"{DEFAULTS}/order:left": "pass"}
+
+
+WITHOUT_LIBRARIES = """
+import onnxruntime
+
+# As in onnxruntime-gpu without cuDNN: it is listed, and a session that asks for it gets the CPU.
+onnxruntime.get_available_providers = lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"]
+"""
+
+
+def test_a_provider_that_is_listed_but_does_not_load_stops_the_runner(cli):
+    (cli.cwd / "sitecustomize.py").write_text(WITHOUT_LIBRARIES)
+    cli.variables |= {"PYTHONPATH": str(cli.cwd), "ORT_DISABLE_TELEMETRY": "1"}
+    runner = "onnxruntime:provider=CUDAExecutionProvider"
+    err = cli("run", "operators/Relu/v14/float32/basic", "--runner", runner, "--no-site", status=1).err
+    assert "did not start" in err
+    assert "CUDAExecutionProvider is in this build of onnxruntime, but could not be loaded" in err

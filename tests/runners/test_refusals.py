@@ -5,6 +5,8 @@ import pytest
 pytestmark = pytest.mark.slow
 
 CUBIC_IN_3D = "operators/GridSample/v20/float32/ranks/rank:3/method:cubic"
+NO_BATCH = "operators/Attention/v23/float32/shapes/sizes:no-batch"
+FUSED_PAD = "graphs/AveragePool/v22/float32/after_pad/pads:both/fill:zero/own:counted/use:alone"
 
 
 @pytest.mark.parametrize(
@@ -22,6 +24,36 @@ CUBIC_IN_3D = "operators/GridSample/v20/float32/ranks/rank:3/method:cubic"
         ("onnx2torch", "operators/EyeLike/v9/float32/output_type/dtype:uint16", "unsupported: not supported"),
         ("onnx2pytorch", CUBIC_IN_3D, "unsupported: only supports"),
         ("onnx2pytorch", "operators/OneHot/v28/string/axes/axis:-1/const:no", "error: unsupported operand"),
+        ("onnx2pytorch", "operators/Gradient/v1/float32/product", "unsupported: No explicit conversion"),
+        ("onnx2pytorch", "operators/BitCast/v26/uint8/basic/to:float8e4m3fn", "error: has no attribute"),
+        ("onnx2torch", "operators/ReduceL1/v1/int32/basic/along:all", "unsupported: Expected a floating"),
+        ("onnxruntime", NO_BATCH, "unsupported: Batch size must be greater than 0"),
+        ("onnxruntime-node", NO_BATCH, "unsupported: Batch size must be greater than 0"),
+        ("onnxruntime-node", FUSED_PAD, "error: Pad should be smaller"),  # Its own fusion made that pad.
+        ("reference", "operators/RNN/v22/float32/activations/function:Elu/slot:0", "unsupported: Unknown"),
+        ("opencv", "graphs/Clip/v14/int32/chained/first:Abs/then:Relu", "unsupported: input == CV_32F"),
+        ("opencv", "operators/Conv/v22/float64/basic/image:1d/placed:no", "unsupported: wtype0 == CV_32F"),
+        ("opencv", "operators/BitCast/v26/int64/basic/to:complex64", "error: equal bit-width"),
+        (
+            "opencv",
+            "operators/CausalConvWithState/v27/float32/activations/activation:none",
+            "unsupported: activation",
+        ),
+        ("tract", "operators/DequantizeLinear/v25/int32/scale_types/scale:float16", "unsupported: == F32"),
+        ("tract", "quantization/AveragePool/v21/uint16/qdq_types/sides:fitted", "error: accessed as"),
+        (
+            "tract",
+            "graphs/BatchNormalization/v9/float32/dynamic_dimensions/dimensions:symbolic",
+            "error: unify",
+        ),
+        (
+            "onnxscript",
+            "operators/CastMap/v1/map-int64-float32/dense/cast_to:TO_FLOAT/map_form:DENSE",
+            "unsupported: Map types",
+        ),
+        ("onnxscript", "operators/Cast/v1/float32/shapes/shape:empty", "error: is not of type INT"),
+        ("onnxsim", "operators/Constant/v11/float32/sparse/indices:coordinates", "unsupported: no support"),
+        ("version-converter:down", "operators/Max/v8/float32/operands/count:1", "unsupported: can only"),
         (
             "onnxoptimizer",
             "operators/ConstantOfShape/v20/float8e4m3fn/basic",
@@ -31,3 +63,12 @@ CUBIC_IN_3D = "operators/GridSample/v20/float32/ranks/rank:3/method:cubic"
 )
 def test_a_stated_limit_is_a_refusal(expect, runner, case, outcome):
     expect(runner, {case: outcome})
+
+
+def test_a_panic_keeps_its_reason_and_loses_its_backtrace(cli):
+    case = "graphs/AveragePool/v22/float32/after_pad/pads:cropping/fill:zero/own:ceil/use:alone"
+    [row] = cli.run(case, "--runner", "tract").values()
+    died, place, reason = row.message.splitlines()
+    assert (row.status, "SIGABRT" in died) == ("crash", True)
+    assert place.startswith("panicked at ndarray-")
+    assert "could not broadcast array" in reason

@@ -16,6 +16,10 @@ _backend: Any = None
 _name = ""
 
 
+class OverrideError(Exception):
+    """`onnx.backend` takes a value for each input that has no initializer, by position, and no other."""
+
+
 def configure_adapter(module: str, paths: list[str]) -> None:
     global _backend, _name
     sys.path[:0] = paths
@@ -49,14 +53,21 @@ def load(model: bytes, **_: Any) -> Callable[[dict[str, Any]], Any]:
     if hasattr(_backend, "is_compatible") and not _backend.is_compatible(proto):
         raise NotImplementedError("is_compatible() is false")
     prepared = _backend.prepare(proto, "CPU")
+    defaults = {tensor.name for tensor in proto.graph.initializer}
 
     def run(feeds: dict[str, Any]) -> Any:
-        outputs = prepared.run(list(feeds.values()))
+        if defaults & feeds.keys():
+            raise OverrideError
+        outputs = prepared.run([feeds[value.name] for value in proto.graph.input if value.name in feeds])
         if isinstance(outputs, Mapping):
             return [outputs[output.name] for output in proto.graph.output if output.name in outputs]
         return outputs
 
     return run
+
+
+def passes_over(error: Exception) -> bool:
+    return isinstance(error, OverrideError)
 
 
 def declines(error: Exception) -> bool:

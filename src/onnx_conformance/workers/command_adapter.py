@@ -22,6 +22,14 @@ REFUSED = 77
 _command: list[str] = []
 
 
+class OverrideError(Exception):
+    """A test folder numbers the inputs that have no initializer, and has no place for another."""
+
+
+class FolderError(Exception):
+    """The test folder could not be written, so the command was never asked."""
+
+
 def configure_adapter(command: list[str], **_: Any) -> None:
     if shutil.which(command[0]) is None:
         raise FileNotFoundError(f"{command[0]} is not a program")
@@ -39,15 +47,22 @@ def versions() -> dict[str, str]:
 
 def load(model: bytes, **_: Any) -> Callable[[dict[str, Any]], list[Any]]:
     graph = onnx.load_from_string(model).graph
-    types = {value.name: value.type for value in graph.input}
+    defaults = {tensor.name for tensor in graph.initializer}
 
     def run(feeds: dict[str, Any]) -> list[Any]:
+        if defaults & feeds.keys():
+            raise OverrideError
+        inputs = [value for value in graph.input if value.name in feeds]
         with tempfile.TemporaryDirectory() as folder:
             data = Path(folder, "test_data_set_0")
-            data.mkdir()
-            Path(folder, "model.onnx").write_bytes(model)
-            for index, (name, value) in enumerate(feeds.items()):
-                (data / f"input_{index}.pb").write_bytes(serialize(value, name, types[name]))
+            try:
+                data.mkdir()
+                Path(folder, "model.onnx").write_bytes(model)
+                for index, value in enumerate(inputs):
+                    content = serialize(feeds[value.name], value.name, value.type)
+                    (data / f"input_{index}.pb").write_bytes(content)
+            except Exception as error:
+                raise FolderError(repr(error)) from error
             _call(folder)
             paths = [(data / f"output_{index}.pb", output.type) for index, output in enumerate(graph.output)]
             return [deserialize(path.read_bytes(), declared) for path, declared in paths if path.exists()]
@@ -71,6 +86,14 @@ def _call(folder: str) -> None:
         raise NotImplementedError(words)
     if done.returncode:
         raise RuntimeError(f"exit status {done.returncode}: {words}")
+
+
+def passes_over(error: Exception) -> bool:
+    return isinstance(error, OverrideError)
+
+
+def excuses(error: Exception) -> bool:
+    return isinstance(error, FolderError)
 
 
 def declines(error: Exception) -> bool:

@@ -19,9 +19,16 @@ import psutil
 from onnx_conformance.workers import wire
 
 _POLL_SECONDS = 0.05
-_KEPT_OUTPUT = 16000
-# As glog and Node print them. They would bury the reason for a crash, and their addresses differ in every run.
-_STACK_FRAME = re.compile(r"\s*(@|\d+:)\s+0x")
+_KEPT_OUTPUT = 1 << 16
+# These lines would bury the reason for a crash, and their addresses differ in every run.
+_NOISE = re.compile(
+    r"\s*(@|\d+:)\s+0x|\s+at \S+:\d+(:\d+)?$|stack backtrace:|-+ Native stack trace"  # glog, Node and Rust.
+    # What Rust adds to a panic that reaches C, after the panic's own words.
+    r"|note: run with `RUST_BACKTRACE|thread .* panicked at \S+/core/src/panicking\.rs"
+    r"|panic in a function that cannot unwind|thread caused non-unwinding panic"
+)
+# Before the crate's name come the thread's number and the folders of the machine that built it.
+_PANIC = re.compile(r"^thread .* panicked at (\S*/registry/src/[^/]+/)?")
 
 
 class DiedError(Exception):
@@ -154,5 +161,5 @@ class Process:
             else f"it exited with status {code}"
         )
         lines = self._output.decode(errors="replace").strip().splitlines()
-        last_words = [line for line in lines if not _STACK_FRAME.match(line)][-3:]
-        return "\n".join([cause, *last_words])
+        last_words = [line for line in lines if line.strip() and not _NOISE.match(line)][-3:]
+        return "\n".join([cause, *(_PANIC.sub("panicked at ", line) for line in last_words)])
