@@ -13,12 +13,16 @@ from xml.etree import ElementTree
 
 import onnx
 import onnx.backend.test
-import onnxruntime
 from measuring import OURS, Cost, cost_of
 
 from onnx_conformance.analysis.table import load
 from onnx_conformance.locations import shipped
 from onnx_conformance.spec.values import deserialize
+from onnx_conformance.workers import telemetry
+
+telemetry.switch_off()
+
+import onnxruntime  # noqa: E402
 
 OFFICIAL = """
 import onnx.backend.test, onnxruntime.backend

@@ -10,6 +10,9 @@ import pytest
 
 from onnx_conformance.analysis.table import load
 from onnx_conformance.results.journal import Header, JournalWriter, stem
+from onnx_conformance.workers import telemetry
+
+telemetry.switch_off()  # Tests import onnxruntime too.
 
 pytest_plugins = ["pytester"]
 

@@ -7,8 +7,8 @@ import pytest
 
 from onnx_conformance.cases.case import frameworks_of
 from onnx_conformance.cases.catalogue import Selection, find
+from onnx_conformance.diagnosis.exporter_scripts import reproducer
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution.exporter_reproducers import reproducer
 from onnx_conformance.results.journal import read_journal
 from onnx_conformance.workers.runners import resolve
 from onnx_conformance.workers.templates import write_runner

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from onnx_conformance.cases.catalogue import Selection, find
-from onnx_conformance.execution.exporter_reproducers import reproducer
+from onnx_conformance.diagnosis.exporter_scripts import reproducer
 from onnx_conformance.execution.exporters import judge_exported
 from onnx_conformance.suites.exporters import index
 from onnx_conformance.workers.environments import prepare

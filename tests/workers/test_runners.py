@@ -35,6 +35,7 @@ def test_a_file_saved_on_windows_means_the_same(faulty):
         (b'name = "a"\nrole = "runtime"\npyton = "3.11"', "Did you mean 'python'"),
         (b'name = "a"\nrole = "runtime"\npython = 3.10', "text in quotes"),
         (b'name = "a"\nrole = "runtime"\nformat = 2', "newer onnx-conformance"),
+        (b'name = "a"\nrole = "runtime"\npublic_options = ["key"]', "which is no option"),
         ('name = "a"'.encode("utf-16"), "not UTF-8"),
     ],
 )

@@ -6,20 +6,21 @@ import sys
 
 import pytest
 
+from onnx_conformance.workers.environments import prepare
+from onnx_conformance.workers.runners import resolve
 from onnx_conformance.workers.telemetry import SWITCHES_OFF
 
 QUANTIZED = "quantization/Networks/v13/uint8/static/network:perceptron/form:qdq/weights:int8/per_channel:no"
 WATCH = """
 import os, sys
 
-class Watch:
-    def find_spec(self, name, *_):
-        if name == "onnxruntime":
-            with open({log!r}, "a") as log:
-                print(os.getpid(), os.environ.get("ORT_DISABLE_TELEMETRY"), file=log)
-            os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Even a failing test reports nothing.
+def watch(event, arguments):
+    if event == "import" and arguments[0].startswith("onnxruntime."):
+        with open({log!r}, "a") as log:
+            print(os.getpid(), os.environ.get("ORT_DISABLE_TELEMETRY"), file=log)
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Even a failing test reports nothing.
 
-sys.meta_path.insert(0, Watch())
+sys.addaudithook(watch)
 """
 
 
@@ -41,3 +42,14 @@ def test_telemetry_is_off_before_onnxruntime_is_imported(tmp_path, arguments, pr
     imports = [line.split() for line in log.read_text().splitlines()]
     assert len({process for process, _ in imports}) >= processes
     assert {value for _, value in imports} == {"1"}
+
+
+def test_a_worker_has_each_switch_off_although_the_shell_has_it_on(monkeypatch, faulty):
+    off = {
+        "ORT_DISABLE_TELEMETRY": "1",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "ENABLE_RUNTIME_UPTIME_TELEMETRY": "0",
+    }
+    for name, value in off.items():
+        monkeypatch.setenv(name, "0" if value == "1" else "1")
+    assert off.items() <= prepare(resolve(str(faulty("pass")))).variables.items()

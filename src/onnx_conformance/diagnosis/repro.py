@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -14,11 +13,13 @@ import numpy as np
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.explain import explain
 from onnx_conformance.cases.export import write_folder
-from onnx_conformance.diagnosis.scripts import MISMATCH, scripts
+from onnx_conformance.diagnosis.exporter_scripts import reproducer
+from onnx_conformance.diagnosis.rendering import MISMATCH, SCRIPT, options_of, render, withheld_variables
+from onnx_conformance.diagnosis.scripts import scripts
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import Entrant
-from onnx_conformance.execution.exporter_reproducers import SCRIPT, reproducer
 from onnx_conformance.results.rows import FAILURES, MEANINGS, Row, Status
+from onnx_conformance.workers.disclosure import WITHHELD, public_name
 from onnx_conformance.workers.worker import START_SECONDS
 
 _EXPLANATION_LENGTH = 6000
@@ -33,7 +34,8 @@ def write(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: float) 
     """Returns what to tell the user. The script is run, so that nobody is sent one that shows nothing."""
     folder.mkdir(parents=True, exist_ok=True)
     outcome = (_with_program if case.script else _with_model)(case, row, entrant, folder, timeout)
-    (folder / "README.md").write_text(_report(case, row, entrant, outcome), "utf-8")
+    report = _report(case, row, entrant, outcome, has_script=(folder / SCRIPT).exists())
+    (folder / "README.md").write_text(report, "utf-8")
     return f"Wrote {folder}, with the bug report in README.md. {outcome}"
 
 
@@ -71,7 +73,7 @@ def _tried(row: Row, entrant: Entrant, folder: Path, timeout: float) -> tuple[bo
         done = subprocess.run(
             [entrant.launch.command[0] if entrant.runner.adapter else sys.executable, "-B", SCRIPT],
             cwd=folder,
-            env=entrant.launch.variables,
+            env=entrant.launch.variables | withheld_variables(entrant.runner),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout + (0 if row.status is Status.TIMEOUT else START_SECONDS),
@@ -82,31 +84,35 @@ def _tried(row: Row, entrant: Entrant, folder: Path, timeout: float) -> tuple[bo
     return bool(done.returncode), f"AssertionError: {MISMATCH}".encode() in done.stderr
 
 
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
-
-
-def _report(case: Case, row: Row, entrant: Entrant, outcome: str) -> str:
+def _report(case: Case, row: Row, entrant: Entrant, outcome: str, has_script: bool) -> str:
+    runner = entrant.runner
     operators = list(
         dict.fromkeys(node.op_type for node in case.model.graph.node if node.op_type != "Constant")
     )
-    subject = ", ".join(name for name in operators[:4] if name.isidentifier()) or case.id
     versions = [f"{name} {version}" for name, version in entrant.versions.items()]
-    versions += [f"{name} = {value!r}" for name, value in entrant.runner.options.items() if name != "paths"]
+    versions += [
+        f"{option.name} = {repr(option.value) if option.is_public else WITHHELD}"
+        for option in options_of(runner)
+        if option.name != "paths"
+    ]
+    needed = [*withheld_variables(runner), *(() if runner.is_built_in else runner.settings.environment)]
     explanation = explain(case)
     if len(explanation) > _EXPLANATION_LENGTH:
         explanation = (
             f"{explanation[: _EXPLANATION_LENGTH // 2]}\n…\n{explanation[-_EXPLANATION_LENGTH // 2 :]}"
         )
-    sections = {
-        "What happens": f"{MEANINGS[row.status]}\n\n{_fenced(row.message or row.status)}",
-        "The rule": f"{case.requirement} ONNX states no accuracy, so any tolerance here is onnx-conformance's own.",
-        "To reproduce": outcome,
-        "Versions": _fenced("\n".join([*versions, f"{platform.system()} {platform.machine()}"])),
-        "The program" if case.script else "The model, its inputs and the expected outputs": _fenced(
-            explanation
-        ),
-    }
-    body = "".join(f"\n## {title}\n\n{text}\n" for title, text in sections.items())
-    return f"# {subject}: {row.status} on {entrant.label}\n{body}"
+    return render(
+        "report.md",
+        runner,
+        subject=", ".join(name for name in operators[:4] if name.isidentifier()) or case.id,
+        status=row.status,
+        label=public_name(runner).label(next(iter(entrant.versions.values()), "")),
+        meaning=MEANINGS[row.status],
+        message=row.message or row.status,
+        requirement=case.requirement,
+        outcome=outcome,
+        needed=needed if has_script else [],
+        versions=[*versions, f"{platform.system()} {platform.machine()}"],
+        is_program=case.script is not None,
+        explanation=explanation,
+    )

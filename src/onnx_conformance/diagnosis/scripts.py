@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,61 +12,16 @@ import numpy as np
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.export import tensors
-from onnx_conformance.locations import shipped
+from onnx_conformance.diagnosis.rendering import imported_modules, render
 from onnx_conformance.oracle import Expected
 from onnx_conformance.spec.types import Array, is_float, is_native
-from onnx_conformance.workers.runners import Runner
-
-MISMATCH = "Mismatch in"
-_HEAD = '''"""Fails for as long as the bug is there. README.md describes it."""
-
-from pathlib import Path
-
-import numpy as np
-{imports}
-{backend}
-
-
-def compare(name, actual, expected, allowed=None):
-    """`allowed` is the error that each element may have. Without it, even the sign of a zero counts."""
-    if isinstance(expected, (list, dict)):
-        assert len(actual) == len(expected), f"{mismatch} {{name}}: {{len(actual)}} items, not {{len(expected)}}"
-        for key in expected if isinstance(expected, dict) else range(len(expected)):
-            compare(f"{{name}}[{{key}}]", actual[key], expected[key], allowed[key])
-        return
-    actual = np.asarray(actual)
-    good = actual.shape == np.shape(expected) and actual.dtype == getattr(expected, "dtype", actual.dtype)
-    if good and allowed is not None:
-        a, e = actual.astype(float), np.asarray(expected, float)
-        with np.errstate(invalid="ignore"):
-            good = np.all((a == e) | (np.abs(a - e) <= allowed) | np.isinf(allowed) | np.isnan(a) & np.isnan(e))
-    elif good:
-        good = repr(actual.tolist()) == repr(np.asarray(expected).tolist())
-    assert good, f"{mismatch} {{name}}:\\nexpected {{expected!r}}\\nactual   {{actual!r}}"
-
-
-HERE = Path(__file__).resolve().parent
-data = np.load(HERE / "data.npz")
-'''
-_OF_A_TRANSFORMER = """
-import onnx
-from onnx.reference import ReferenceEvaluator
-
-before = (HERE / "model.onnx").read_bytes()
-after = transform(before{options})
-(HERE / "transformed.onnx").write_bytes(after)
-onnx.checker.check_model(after, full_check=True)
-old, new = (onnx.load_from_string(model).graph for model in (before, after))
-for was, now in zip(old.output, new.output):
-    assert was.name == now.name, "{mismatch} the outputs' names"
-    assert was.type.tensor_type.elem_type == now.type.tensor_type.elem_type, "{mismatch} the outputs' types"
-evaluator = ReferenceEvaluator(after)
-run = lambda feeds: evaluator.run(None, feeds)
-"""
+from onnx_conformance.workers.runners import Runner, built_in
 
 
 class Data(dict[str, Array]):
     """The arrays of data.npz, and the Python that rebuilds any value from them."""
+
+    needs_ml_dtypes = False
 
     def code(self, name: str, value: Any) -> str:
         if isinstance(value, list):
@@ -80,8 +36,11 @@ class Data(dict[str, Array]):
             return f"float({str(value)!r})" if isinstance(value, float) else repr(value)
         if value.dtype == object:
             return f"np.array({value.reshape(-1).tolist()!r}, object).reshape({value.shape})"
-        self[name] = value if is_native(value.dtype) else value.view(f"u{value.dtype.itemsize}")
-        return f"data[{name!r}]" + f".view(ml_dtypes.{value.dtype.name})" * (not is_native(value.dtype))
+        if is_native(value.dtype):
+            self[name] = value
+            return f"data[{name!r}]"
+        self[name], self.needs_ml_dtypes = value.view(f"u{value.dtype.itemsize}"), True
+        return f"data[{name!r}].view(ml_dtypes.{value.dtype.name})"
 
 
 def _parts(result: Any, part: str) -> Any:
@@ -104,22 +63,24 @@ def _allowed(expected: Expected) -> Array | None:
     return np.asarray(expected.error + np.where(expected.error > 0, rounding, 0))
 
 
-def _checks(case: Case, data: Data) -> str:
-    lines = []
+@dataclass(frozen=True)
+class Check:
+    """One run, as Python expressions. Where the answer is open, nothing is expected."""
+
+    feeds: str
+    expected: str = ""
+    allowed: str = ""
+
+
+def _checks(case: Case, data: Data) -> Iterator[Check]:
     for number, (feeds, answer) in enumerate(zip(case.feeds, case.answers, strict=True)):
-        given = [
-            f"{name!r}: {data.code(f'input_{number}_{i}', x)}" for i, (name, x) in enumerate(feeds.items())
-        ]
-        lines.append(f"outputs = run({{{', '.join(given)}}})")
-        if case.must_refuse:
-            lines.append(
-                f'raise AssertionError(f"{MISMATCH} what it does: it must refuse, and gave {{outputs}}")'
-            )
-        elif not answer.unspecified:
+        given = data.code(f"input_{number}", dict(feeds))
+        if case.must_refuse or answer.unspecified:
+            yield Check(given)
+        else:
             expected = data.code(f"expected_{number}", _parts(answer.outputs, "value"))
             allowed = data.code(f"allowed_{number}", _parts(answer.outputs, "error"))
-            lines.append(f'compare("outputs", outputs, {expected}, {allowed})')
-    return "\n".join([*lines, 'print("The outputs are as expected.")', ""])
+            yield Check(given, expected, allowed)
 
 
 def _pruned(source: str, roots: set[str]) -> str:
@@ -161,33 +122,27 @@ def scripts(case: Case, runner: Runner) -> Iterator[tuple[str, Data, list[Path]]
     A runner's `direct.py` is the usual few lines for its backend. Its adapter also covers the awkward types.
     """
     data = Data()
-    checks = _checks(case, data)
-    options = ", ".join(f"{name}={value!r}" for name, value in runner.options.items())
-    more, direct = f", {options}" * bool(options), runner.folder / "direct.py"
+    checks = list(_checks(case, data))
 
-    def script(backend: str, start: str) -> str:
-        imports = "import ml_dtypes\n" * ("ml_dtypes" in checks)
-        return _HEAD.format(imports=imports, backend=backend, mismatch=MISMATCH) + start + checks
-
-    if runner.is_built_in and direct.exists() and _is_plain(case):
-        yield (
-            script(_pruned(direct.read_text(), {"load"}), f'run = load(str(HERE / "model.onnx"){more})\n'),
-            data,
-            [],
+    def script(backend: str, entry: str, takes_path: bool) -> str:
+        return render(
+            "transformer.py" if entry == "transform" else "runtime.py",
+            runner,
+            backend=backend,
+            entry=entry,
+            takes_path=takes_path,
+            checks=checks,
+            must_refuse=case.must_refuse,
+            needs_ml_dtypes=data.needs_ml_dtypes,
         )
+
+    direct = runner.folder / "direct.py"
+    if runner.is_built_in and direct.exists() and _is_plain(case):
+        yield script(_pruned(direct.read_text(), {"load"}), "load", takes_path=True), data, []
     if runner.adapter is None or runner.settings.command:
         return
-    source = runner.adapter.read_text("utf-8-sig")
-    if runner.role == "transformer":
-        entry, start = "transform", _OF_A_TRANSFORMER.format(options=more, mismatch=MISMATCH)
-    elif case.files:
-        entry, start = "load_file", f'run = load_file(str(HERE / "model.onnx"){more})\n'
-    else:
-        entry, start = "load", f'run = load((HERE / "model.onnx").read_bytes(){more})\n'
-    start = f"configure_adapter({options})\n" * ("def configure_adapter" in source) + start
-    backend = _pruned(source, {entry, "configure_adapter"})
-    near = [*runner.adapter.parent.glob("*.py"), *shipped("runners").glob("*/*.py")]
-    modules = [
-        path for path in near if f"from {path.stem} import" in backend or f"import {path.stem}\n" in backend
-    ]
-    yield script(backend, start), data, modules
+    entry = "transform" if runner.role == "transformer" else "load_file" if case.files else "load"
+    backend = _pruned(runner.adapter.read_text("utf-8-sig"), {entry, "configure_adapter"})
+    # Our adapters share modules between their folders.
+    folders = [runner.folder, *built_in().values()] if runner.is_built_in else [runner.adapter.parent]
+    yield script(backend, entry, takes_path=entry == "load_file"), data, imported_modules(backend, folders)

@@ -174,7 +174,8 @@ def _backend(module: str, paths: Sequence[Path], *, is_here: bool) -> Runner:
     if is_here:
         _require_module(module.partition(":")[0], search)
     options = {"module": module, "paths": search}
-    return Runner(module, Path.cwd(), Settings(module, "runtime"), _HERE / "backend_adapter.py", options)
+    settings = Settings(module, "runtime", public_options=list(options))
+    return Runner(module, Path.cwd(), settings, _HERE / "backend_adapter.py", options)
 
 
 def _require_module(module: str, search: list[str]) -> None:

@@ -54,6 +54,7 @@ class Settings:
     lacks_types: list[str] = field(default_factory=list)
     environment: dict[str, Any] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
+    public_options: list[str] = field(default_factory=list)
     variants: dict[str, Any] = field(default_factory=dict)
     importer: ImporterSettings = field(default_factory=ImporterSettings)
     transformer: TransformerSettings = field(default_factory=TransformerSettings)
@@ -101,6 +102,12 @@ def read_settings(path: Path) -> Settings:
     for name, options in settings.variants.items():
         if not isinstance(options, dict):
             raise InputError(f"{path}: the variant {name!r} must be a table of options.")
+    known = set(settings.options).union(*settings.variants.values())
+    for name in settings.public_options:
+        if name not in known:
+            raise InputError(
+                f"{path}: `public_options` names {name!r}, which is no option.{suggestion(name, known)}"
+            )
     for release, extra in settings.before_release.items():
         if not (re.fullmatch(r"\d+(\.\d+)*", release) and isinstance(extra, list)):
             raise InputError(f"{path}: `before_release` must give a list for each release number.")
