@@ -8,7 +8,7 @@ import numpy as np
 from onnx_conformance.cases import Draw, Program, Topic, constant, graph, grid, node
 from onnx_conformance.spec.types import DTYPES, is_integer, limits, number_of
 
-from .rewrites import OPSETS, USES, Step, applying, clip, pattern, scalar
+from .rewrites import OPSETS, USES, Step, applying, clip, pattern, scalar, spelling
 
 CAST_TYPES = ("float32", "float64", "float16", "bfloat16", "int64", "int32", "int8", "uint8", "bool")
 
@@ -196,8 +196,10 @@ PAIRS: dict[str, tuple[Step, Step]] = {
 )
 def nearly_cancelling(draw: Draw, pair: tuple[Step, Step], use: str) -> Program:
     """Two functions cancel or merge only on part of their domain, and only along the same axis."""
-    middle = pair[0](draw, draw.distinct((4, 5)) + draw.array(0.125))
-    return pattern(draw, middle, pair[1](draw, middle), use)
+    x = draw.distinct((4, 5)) + draw.array(0.125)
+    middle = pair[0](draw, x)
+    fused = node("LogSoftmax", x, axis=0) if pair is PAIRS["Softmax-Log"] else None
+    return spelling(draw, middle, pair[1](draw, middle), use, fused)
 
 
 @Topic("Not").cases(grid(of=["input", "Less", "GreaterOrEqual", "Equal", "Not"], use=USES))

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.cases import Draw, Program, Topic, constant, graph, grid, node
+from onnx_conformance.cases import Draw, Program, Topic, constant, grid, node
 
-from .rewrites import OPSETS, USES, pattern, scalar
+from .rewrites import OPSETS, USES, pattern, scalar, spelling
 
 Changes = dict[str, Any]
 TYPES = ("float32", "float16")
@@ -38,12 +38,17 @@ NORMALIZATIONS: dict[str, Changes] = {
     "residual": {"residual": (4, 4, 4)},
     "residual-row": {"residual": (4,)},
 }
+NOT_NORMALIZATIONS = {
+    *("middle-axis", "outer-axes", "axes-differ", "dropped-axis"),
+    *("fourth-power", "epsilon-vector", "inverted", "mean-first"),
+}
 
 
 def normalization(draw: Draw, change: Changes, use: str, *, is_centred: bool) -> Program:
     get, keepdims = change.get, change.get("keepdims", 1)
     x: Any = draw.distinct((4, 4, 4)) / draw.array(2) + draw.array(0.0625)
     x = node("Add", x, draw.tensor(change["residual"])) if "residual" in change else x
+    data = x
     if is_centred:
         mean = node("ReduceMean", x, axes=get("axes", [-1]), keepdims=keepdims)
         x = node("Sub", mean, x) if get("mean_first") else node("Sub", x, mean)
@@ -51,9 +56,22 @@ def normalization(draw: Draw, change: Changes, use: str, *, is_centred: bool) ->
     variance = node("ReduceMean", powers, axes=get("variance_axes", [-1]), keepdims=keepdims)
     deviation = node("Sqrt", node("Add", variance, constant(draw.array(get("epsilon", 2**-13)))))
     normal = node("Mul", x, deviation) if get("inverted") else node("Div", x, deviation)
-    y = node("Mul", normal, constant(draw.nonzero(get("scale", (4,)), 0.5, 2)))
-    bias = get("bias", (4,) if is_centred else None)
-    return pattern(draw, deviation, y if bias is None else node("Add", y, constant(draw.tensor(bias))), use)
+    scale = draw.nonzero(get("scale", (4,)), 0.5, 2)
+    y = node("Mul", normal, constant(scale))
+    bias_shape = get("bias", (4,) if is_centred else None)
+    bias = None if bias_shape is None else constant(draw.tensor(bias_shape))
+    y = y if bias is None else node("Add", y, bias)
+    if any(change is NORMALIZATIONS[name] for name in NOT_NORMALIZATIONS):
+        return pattern(draw, deviation, y, use)
+
+    settings = {"axis": get("axes", [-1])[0], "epsilon": get("epsilon", 2**-13)}
+    own_scale = constant(scale.reshape(scale.shape[-3:]))
+    if is_centred:
+        fused = node("LayerNormalization", data, own_scale, bias, **settings)
+    else:
+        fused = node("RMSNormalization", data, own_scale, **settings)
+        fused = fused if bias is None else node("Add", fused, bias)
+    return spelling(draw, deviation, y, use, fused)
 
 
 @Topic("LayerNormalization").cases(
@@ -102,6 +120,7 @@ GELUS: dict[str, Changes] = {
     "bias": {"bias": (4,)},
     "bias-column": {"bias": (4, 1)},
 }
+STILL_GELU = {"half-last", "half-adds-rank", "bias", "bias-column"}
 
 
 @Topic("Gelu").cases(
@@ -128,7 +147,9 @@ def gelu(draw: Draw, by: str, change: Changes, use: str) -> Program:
         if get("half_last")
         else node("Mul", node("Mul", x, half), gate)
     )
-    return pattern(draw, curve, y, use)
+    is_gelu = not change or any(change is GELUS[name] for name in STILL_GELU)
+    fused = node("Gelu", x, approximate="tanh" if by == "tanh" else "none") if is_gelu else None
+    return spelling(draw, curve, y, use, fused)
 
 
 GATES: dict[str, Changes] = {
@@ -151,9 +172,13 @@ def gated(draw: Draw, change: Changes, use: str) -> Program:
     operator, attributes = change.get("gate", ("Sigmoid", {}))
     argument = node("Mul", x, constant(draw.array(change["alpha"]))) if "alpha" in change else x
     gate = node(operator, argument, **attributes)
-    return pattern(
-        draw, gate, node("Mul", draw.tensor((3, 4)) if change.get("other_input") else x, gate), use
-    )
+    y = node("Mul", draw.tensor((3, 4)) if change.get("other_input") else x, gate)
+    fused = None
+    if change is GATES["hard"]:
+        fused = node("HardSwish", x)
+    elif operator == "Sigmoid" and "other_input" not in change and np.size(change.get("alpha", 1)) == 1:
+        fused = node("Swish", x, alpha=np.asarray(change.get("alpha", 1)).item())
+    return spelling(draw, gate, y, use, fused)
 
 
 @Topic("Softmax").cases(
@@ -163,7 +188,9 @@ def softmax(draw: Draw, sum: int, max: int | None, keepdims: int) -> Program:
     """Exponentials over their sum are a softmax only if the sum and any maximum run along the same kept axis."""
     x: Any = draw.tensor((3, 3, 3))
     e = node("Exp", x if max is None else node("Sub", x, node("ReduceMax", x, axes=[max])))
-    return graph(draw, node("Div", e, node("ReduceSum", e, axes=[sum], keepdims=keepdims)))
+    y = node("Div", e, node("ReduceSum", e, axes=[sum], keepdims=keepdims))
+    is_softmax = keepdims and max in (sum, None)
+    return spelling(draw, e, y, "alone", node("Softmax", x, axis=sum) if is_softmax else None)
 
 
 ATTENTIONS: dict[str, Changes] = {
@@ -177,6 +204,7 @@ ATTENTIONS: dict[str, Changes] = {
     "keys-not-transposed": {"keys": [0, 2, 1, 3]},
     "heads-not-returned": {"back": [0, 1, 2, 3]},
 }
+NOT_ATTENTION = {"scale-per-head", "over-queries"}
 
 
 @Topic("Attention").cases(with_uses(ATTENTIONS), opsets=(13, 23), types=TYPES, name="spelled_out")
@@ -189,12 +217,23 @@ def attention(draw: Draw, change: Changes, use: str) -> Program:
         biased = node("Add", projected, constant(draw.uniform((8,), -1, 1)))
         return node("Transpose", node("Reshape", biased, shape=[0, 0, 2, 4]), perm=perm)
 
-    scores = node("MatMul", heads([0, 2, 1, 3]), heads(get("keys", [0, 2, 3, 1])))
-    scores = node("Div", scores, constant(draw.array(get("divisor", 2))))
-    if "mask" in change:
-        scores = node("Add", scores, draw.tensor(change["mask"]))
+    def merged(mixed: Any) -> Any:
+        return node("Reshape", node("Transpose", mixed, perm=get("back", [0, 2, 1, 3])), shape=[2, 4, 8])
+
+    queries, keys = heads([0, 2, 1, 3]), heads(get("keys", [0, 2, 3, 1]))
+    scores = node("Div", node("MatMul", queries, keys), constant(draw.array(get("divisor", 2))))
+    mask = draw.tensor(change["mask"]) if "mask" in change else None
+    if mask is not None:
+        scores = node("Add", scores, mask)
     if get("causal"):
         scores = node("Where", constant(np.tri(4, dtype=bool)), scores, scalar(draw, -np.inf))
     weights = node("Softmax", scores, axis=get("axis", -1))
-    mixed = node("Transpose", node("MatMul", weights, heads([0, 2, 1, 3])), perm=get("back", [0, 2, 1, 3]))
-    return pattern(draw, weights, node("Reshape", mixed, shape=[2, 4, 8]), use)
+    values = heads([0, 2, 1, 3])
+    y = merged(node("MatMul", weights, values))
+    if any(change is ATTENTIONS[name] for name in NOT_ATTENTION):
+        return pattern(draw, weights, y, use)
+
+    whole_mask = None if mask is None else np.broadcast_to(mask, (2, 2, 4, 4))
+    operands = (queries, node("Transpose", keys, perm=[0, 1, 3, 2]), values, whole_mask)
+    fused = node("Attention", *operands, scale=1 / get("divisor", 2), is_causal=int(get("causal", False)))
+    return spelling(draw, weights, y, use, merged(fused))

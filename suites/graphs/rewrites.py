@@ -1,6 +1,7 @@
 """What every rewrite pattern shares: the surroundings in which a rewrite must take care, and its neighbours."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from onnx import helper
@@ -11,6 +12,7 @@ Step = Callable[[Draw, Any], Any]
 
 USES = ("alone", "output", "shared", "behind-identity", "not-last")
 OPSETS = (13, 21)
+HAS_EVERY_FUSED_OPERATOR = 24
 FLOATS = ("float32", "float16", "float64")
 
 
@@ -32,6 +34,15 @@ def pattern(draw: Draw, middle: Any, result: Any, use: str = "alone") -> Program
                 reader.input[:] = [f"{name}_copy" if read == name else read for read in reader.input]
             proto.node.insert(0, helper.make_node("Identity", [name], [f"{name}_copy"]))
     return program
+
+
+def spelling(draw: Draw, middle: Any, result: Any, use: str, fused: Any | None) -> Program:
+    """The `pattern` of a result that one operator gives too, as `fused`. That is None for a near miss."""
+    program = pattern(draw, middle, result, use)
+    if fused is None:
+        return program
+    later = Draw(draw.schema, draw.type, draw.rng, HAS_EVERY_FUSED_OPERATOR)
+    return replace(program, fused=pattern(later, middle, fused, use))
 
 
 def scalar(draw: Draw, value: float) -> Any:

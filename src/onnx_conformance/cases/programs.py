@@ -11,6 +11,7 @@ from onnx import GraphProto, ModelProto, TypeProto, helper
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.oracle import Answer, Expected, accuracy, evaluate
+from onnx_conformance.oracle.arithmetic import AS_DECLARED, Arithmetic
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.spec.nesting import subgraphs
 from onnx_conformance.spec.schemas import REVIEWED, lowest_ir_version
@@ -30,6 +31,8 @@ class Program:
     """The model is loaded once, and run on each in turn."""
     open_shapes: bool = False
     """Declare the outputs' ranks but not their dimensions."""
+    fused: Program | None = None
+    """The same outputs, by the operator that the model spells out. A backend may fuse the nodes into it."""
     edit: Callable[[ModelProto], Mapping[str, bytes] | None] | None = None
     """Changes the model after the oracle has run it, and returns any files that must lie beside it."""
     rejected: str | None = None
@@ -66,7 +69,10 @@ def _has_initializers(graph: GraphProto) -> bool:
 
 def build_case(case_id: str, requirement: str, program: Program) -> Case:
     judged = model = program.model
-    answers = [evaluate(judged, feeds, steady_shapes=not program.open_shapes) for feeds in program.feeds]
+    answers = [
+        _answer(program, index, AS_DECLARED, steady_shapes=not program.open_shapes)
+        for index in range(len(program.feeds))
+    ]
     _declare_outputs(model, answers, open_shapes=program.open_shapes or any(a.unspecified for a in answers))
     files: Mapping[str, bytes] = {}
     if program.edit:
@@ -90,9 +96,7 @@ def build_case(case_id: str, requirement: str, program: Program) -> Case:
         model_bytes=model_bytes,
         feeds=program.feeds,
         answers=answers,
-        lenient=lambda index, arithmetic: evaluate(
-            judged, program.feeds[index], arithmetic, steady_shapes=True
-        ),
+        lenient=lambda index, arithmetic: _answer(program, index, arithmetic, steady_shapes=True),
         digest=digest.hexdigest()[:16],
         files=dict(files),
         may_refuse=program.may_refuse or program.must_refuse or bool(program.invalidity),
@@ -101,6 +105,13 @@ def build_case(case_id: str, requirement: str, program: Program) -> Case:
         is_rejected=bool(program.rejected),
     )
     return program.finish(case) if program.finish else case
+
+
+def _answer(program: Program, index: int, arithmetic: Arithmetic, *, steady_shapes: bool) -> Answer:
+    answer = evaluate(program.model, program.feeds[index], arithmetic, steady_shapes=steady_shapes)
+    if program.fused is None:
+        return answer
+    return replace(answer, fused=_answer(program.fused, index, arithmetic, steady_shapes=steady_shapes))
 
 
 def _declare_outputs(model: ModelProto, answers: list[Answer], *, open_shapes: bool) -> None:

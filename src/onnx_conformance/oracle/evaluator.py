@@ -70,17 +70,24 @@ class Answer:
     unspecified: tuple[str, ...] = ()
     """What the text leaves open about this evaluation. Empty when it can be scored."""
     probes: _Probes | None = None
+    fused: Answer | None = None
+    """The answer with the operator that the model spells out in place of those nodes. Its bounds will do too."""
 
     @property
     def outputs(self) -> list[Result]:
         """`plain`, with the carried error in its bounds."""
-        return self.probes.widened(_STAGES[-1]) if self.probes else self.plain
+        own = self.probes.widened(_STAGES[-1]) if self.probes else self.plain
+        if self.fused is None:
+            return own
+        return [_admitting(result, other) for result, other in zip(own, self.fused.outputs, strict=True)]
 
     def tightest_first(self) -> Iterator[list[Result]]:
         """Ever wider bounds that end with `outputs`. What meets one meets the rest, which saves their probes."""
         yield self.plain
         if self.probes:
             yield from map(self.probes.widened, _STAGES)
+        if self.fused:
+            yield self.outputs
 
     def probed(self) -> Answer:
         """With every probe made now, which tells whether a shape depends on rounding."""
@@ -150,6 +157,18 @@ def expect(result: Result) -> Result:
     if result is None or isinstance(result, Expected):
         return result
     return Expected(np.asarray(result, object if isinstance(result, str) else None))
+
+
+def _admitting(result: Expected, fused: Expected) -> Expected:
+    """With a bound that takes whatever the fused operator's does. A constant may have added axes to the result."""
+    if result.truth is None or result.error is None or fused.truth is None or fused.error is None:
+        return result
+    reach = np.abs(fused.truth.reshape(result.truth.shape) - result.truth) + fused.error.reshape(
+        result.truth.shape
+    )
+    return replace(
+        result, error=np.fmax(result.error, reach), rule=f"{result.rule}, or the fused operator's bound"
+    )
 
 
 def _widened(result: Result, probes: list[Result]) -> Result:
