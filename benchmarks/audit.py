@@ -12,6 +12,7 @@ import pandas as pd
 from onnx_conformance.analysis.causes import witnesses
 from onnx_conformance.analysis.scores import unwitnessed
 from onnx_conformance.analysis.table import load
+from onnx_conformance.workers.roles import RUN_MODELS
 
 SAMPLE = 200
 SCENARIO = ["suite", "operator", "scenario"]
@@ -25,7 +26,7 @@ def backends(rows: pd.DataFrame) -> pd.Series:
 
 def outvoted(accused: pd.DataFrame) -> pd.DataFrame:
     """The answers in cases where at least two backends differ from ours, and more than agree with it."""
-    rows = accused[accused["role"].isin(["runtime", "importer"])]
+    rows = accused[accused["role"].isin(RUN_MODELS)]
     against = rows["case"].map(backends(rows))
     return rows[(against >= 2) & (against > rows["witnesses"])]
 

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 
 import onnx
 
+from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.diagnosis.check import check
 from onnx_conformance.diagnosis.diagnose import started
@@ -37,6 +38,7 @@ def main() -> None:
         feeds = {path: feeds_for(load_whole(path)) for path in paths}
         for ref in Selection.of(["models"], "full").refs():
             case, path = ref.build(), Path(folder, "-".join(ref.id.split("/")[1:]))
+            assert isinstance(case, Case)
             path.write_bytes(case.model_bytes)
             feeds[path] = case.feeds[0]
         answers = {path: check(load_structure(path), [shipped("reports")], runners) for path in feeds}

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from onnx_conformance.analysis.table import load
-from onnx_conformance.results.journal import Header, JournalWriter, stem
+from onnx_conformance.results.headers import Header
+from onnx_conformance.results.journal import FORMAT, JournalWriter, stem
 from onnx_conformance.workers import telemetry
 
 telemetry.switch_off()  # Tests import onnxruntime too.
@@ -121,7 +122,7 @@ def write_journal(tmp_path):
 
     def write(rows, runner="backend", folder="run", **changes):
         header = Header(
-            format=1,
+            format=FORMAT,
             started="2026-01-01T00:00:00+00:00",
             suite="0.1.0",
             onnx="1.24.0",

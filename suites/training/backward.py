@@ -12,8 +12,8 @@ from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, defs, helper
 
 from onnx_conformance.cases import Call, Draw, Grid, Program, grid
 from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.exercises import Autograd, TrainingCase
 from onnx_conformance.cases.models import program_of
-from onnx_conformance.execution.autograd import Autograd
 from onnx_conformance.oracle import best_values
 from onnx_conformance.spec.nesting import nodes_in
 from onnx_conformance.spec.schemas import Schema, history
@@ -102,7 +102,7 @@ def autograd(case: Case) -> Case:
         return {name.removeprefix(prefix): value for name, value in feeds.items() if name.startswith(prefix)}
 
     model = with_graph(case.model, forward).SerializeToString()
-    return replace(case, procedure=Autograd(model, own, fed(COTANGENT), names, fed(f"{DIRECTION}first_")))
+    return TrainingCase.of(case, Autograd(model, own, fed(COTANGENT), names, fed(f"{DIRECTION}first_")))
 
 
 def both_ways(

@@ -6,7 +6,7 @@ import numpy as np
 
 from onnx_conformance.cases import Draw, Program, grid
 from onnx_conformance.cases.case import Case
-from onnx_conformance.execution.autograd import MaskedAutograd
+from onnx_conformance.cases.exercises import MaskedAutograd, TrainingCase
 from onnx_conformance.spec.types import Array
 
 from .backward import apart, both_ways, differentiated, subject
@@ -197,8 +197,8 @@ def dropped(draw: Draw, ratio: float, training: bool) -> Program:
     feeds, cotangent = {"data": draw.nonzero((32, 32))}, draw.nonzero((32, 32))
 
     def finish(case: Case) -> Case:
-        return replace(
-            case, procedure=MaskedAutograd(case.model_bytes, feeds, {"out": cotangent}, ["data"], {})
+        return TrainingCase.of(
+            case, MaskedAutograd(case.model_bytes, feeds, {"out": cotangent}, ["data"], {})
         )
 
     return replace(

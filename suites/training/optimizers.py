@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.cases import Draw, Program, grid
-from onnx_conformance.execution.handover import HandOver
+from onnx_conformance.cases.exercises import HandOver
 from onnx_conformance.spec.training_info import OPTIMIZER_STATES
 
 from .backward import subject

@@ -11,6 +11,7 @@ from onnx_conformance.cases import Topic
 from onnx_conformance.cases.case import Case, Ref
 from onnx_conformance.cases.declarations import DECLARED, requirement_of
 from onnx_conformance.cases.topics import GraphRef
+from onnx_conformance.spec.ids import CaseId
 
 Twin = Callable[[Case], Case]
 """Its docstring is the requirement."""
@@ -33,8 +34,8 @@ class Twins:
         for ref in self.topic.refs(profile):
             yield TwinRef(ref.id, ref, None)
             for name, twin in self.twins.get(ref.scenario.function, {}).items():
-                segments = ref.id.split("/")
-                yield TwinRef("/".join([*segments[:4], name, *segments[5:]]), ref, twin)
+                parts = CaseId.parse(ref.id)
+                yield TwinRef("/".join([parts.through_type, name, *parts.parameters]), ref, twin)
 
 
 @dataclass(frozen=True, slots=True)

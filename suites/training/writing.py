@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from onnx import ModelProto, TrainingInfoProto, ValueInfoProto, helper, numpy_he
 from onnx_conformance.cases import Draw, Grid, Program
 from onnx_conformance.cases.calls import parse_nodes
 from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.exercises import Driven, Native, Preserved, Training, TrainingCase
 from onnx_conformance.cases.programs import make_model
-from onnx_conformance.execution.training import Driven, Native, Preserved, Training
 from onnx_conformance.spec.training_info import DOMAIN, OPTIMIZER_STATES, Stage
 from onnx_conformance.spec.training_validity import undeclared_gradients
 from onnx_conformance.spec.types import Array
@@ -143,27 +142,27 @@ def filled(name: str, like: Array, value: float = 0) -> str:
     return f"{shape}\nfirst_{name} = ConstantOfShape <value = {fill}> (shape_{name})\n"
 
 
-def trained(program: Program, procedure: Training) -> Program:
-    """The program's own feeds are for inference. The procedure has the batches."""
+def trained(program: Program, exercise: Training) -> Program:
+    """The program's own feeds are for inference. The exercise has the batches."""
 
     def finish(case: Case) -> Case:
-        data = [np.asarray(value).tobytes() for batch in procedure.batches for value in batch.values()]
+        data = [np.asarray(value).tobytes() for batch in exercise.batches for value in batch.values()]
         digest = hashlib.sha256(b"".join([case.digest.encode(), *data])).hexdigest()[:16]
-        return replace(
-            case, digest=digest, procedure=procedure, attachments=partial(procedure.files, case.model)
-        )
+        return TrainingCase.of(replace(case, digest=digest), exercise)
 
     return replace(program, finish=finish)
 
 
 def native(case: Case) -> Case:
     """The backend executes `training_info` itself: each graph in its turn, and then its bindings."""
-    return replace(case, procedure=Native(**vars(case.procedure)))
+    assert isinstance(case, TrainingCase)
+    return replace(case, exercise=Native(**vars(case.exercise)))
 
 
 def preserved(case: Case) -> Case:
     """A transformer keeps `training_info` valid, and the model still trains to the same predictions."""
-    return replace(case, procedure=Preserved(**vars(case.procedure)))
+    assert isinstance(case, TrainingCase)
+    return replace(case, exercise=Preserved(**vars(case.exercise)))
 
 
 def training_info(

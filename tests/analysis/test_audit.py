@@ -5,7 +5,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks/audit.py"
 ABS, NEG, RELU = (f"operators/{name}/v13/float32/basic" for name in ("Abs", "Neg", "Relu"))
@@ -25,14 +26,16 @@ def test_builds_of_one_backend_have_one_vote(write_journal, tmp_path):
         "opencv": [RELU],
     }
     for runner, cases in wrong_in.items():
-        write_journal([Row(c, Status.WRONG if c in cases else Status.PASS) for c in (ABS, NEG, RELU)], runner)
+        write_journal(
+            [Row(c, Verdict(Status.WRONG if c in cases else Status.PASS)) for c in (ABS, NEG, RELU)], runner
+        )
     assert [case for _, case in listed(tmp_path / "run", "outvoted")] == [NEG, RELU]
     assert [case for _, case in listed(tmp_path / "run", "unwitnessed")] == [RELU]
 
 
 def test_a_sample_is_shared_among_the_runners_and_depends_on_its_seed(write_journal, tmp_path):
     for runner, count in {"few": 10, "many": 300, "most": 900}.items():
-        write_journal([Row(f"{ABS}/n:{n}", Status.WRONG) for n in range(count)], runner)
+        write_journal([Row(f"{ABS}/n:{n}", Verdict(Status.WRONG)) for n in range(count)], runner)
     first, again, other = (listed(tmp_path / "run", "sample", "--seed", seed) for seed in "112")
     assert Counter(runner for runner, _ in first) == {"few": 10, "many": 95, "most": 95}
     assert first == again != other

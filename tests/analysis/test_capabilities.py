@@ -1,15 +1,15 @@
 from onnx_conformance.analysis import capabilities
 from onnx_conformance.analysis.table import load
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 
 
-def mod(type_name, message="", **statuses):
+def mod(type_name, casts="", **statuses):
     suites = {"narrowing": "dtypes"}
     return [
         Row(
             f"{suites.get(name, 'operators')}/Mod/v13/{type_name}/{name}",
-            Status(status),
-            message,
+            Verdict(Status(status), casts=casts),
             types={"T": type_name},
         )
         for name, status in statuses.items()
@@ -27,11 +27,11 @@ def test_each_type_gets_the_verdict_that_its_cases_show(write_journal):
     ]
     cast = [
         *mod("uint32", basic="pass", wide="pass", signs="wrong"),
-        *mod("uint64", "Casts uint64 to int64.", basic="pass", wide="wrong"),
+        *mod("uint64", "uint64 to int64", basic="pass", wide="wrong"),
         *mod("bfloat16", **refused),
     ]
     write_journal(plain, "backend")
-    support = capabilities.type_support(load([write_journal(cast, "backend:autocast")]).table)
+    support = capabilities.type_support(load([write_journal(cast, "backend:casting", casts_for="backend")]))
     assert {row.type: (row.verdict, row.cast) for row in support.itertuples()} == {
         "int32": ("native", ""),
         "int64": ("silently narrowed", ""),
@@ -50,7 +50,7 @@ def test_a_deprecated_operator_is_refused_or_run_or_got_wrong(write_journal):
         "c": ["pass", "wrong"],
     }.items():
         rows = [
-            Row(f"operators/Scatter/v11/int8/{status}", Status(status), may_refuse=True)
+            Row(f"operators/Scatter/v11/int8/{status}", Verdict(Status(status)), may_refuse=True)
             for status in statuses
         ]
         run = write_journal(rows, runner)

@@ -2,12 +2,13 @@ import pytest
 
 from onnx_conformance.analysis import exporters
 from onnx_conformance.analysis.table import load
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 
 
 def row(name, status, *operators, domains=()):
     details = {"operators": operators, "domains": domains, "nodes": len(operators)} if operators else {}
-    return Row(f"exporters/ArrayApi/v18/float32/{name}", Status(status), details=details)
+    return Row(f"exporters/ArrayApi/v18/float32/{name}", Verdict(Status(status), details=details))
 
 
 @pytest.fixture
@@ -56,6 +57,6 @@ def test_a_function_is_a_gap_unless_some_export_is_right_on_all_values(table):
 
 
 def test_results_without_exporters_give_empty_tables(write_journal):
-    table = load([write_journal([Row("operators/Abs/v13/float32/basic", Status.PASS)])]).table
+    table = load([write_journal([Row("operators/Abs/v13/float32/basic", Verdict(Status.PASS))])]).table
     for tabulate in (exporters.operations, exporters.emitted, exporters.ranking, exporters.array_api):
         assert tabulate(table).empty

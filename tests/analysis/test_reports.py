@@ -7,14 +7,15 @@ import pytest
 
 from onnx_conformance.analysis.reports import FORMATS
 from onnx_conformance.analysis.table import load
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 
 HOSTILE = '=cmd|" <script>é</script>, [a](b)\n]]> [/red] \x07'
 
 
 @pytest.fixture
 def report(write_journal):
-    rows = [Row(f"cases/{status}", status, HOSTILE) for status in Status]
+    rows = [Row(f"cases/{status}", Verdict(status, HOSTILE)) for status in Status]
     results = load([write_journal(rows, "[bold]x")])
     return lambda form: FORMATS[form](results)
 

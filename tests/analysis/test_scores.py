@@ -3,13 +3,14 @@ import pytest
 from onnx_conformance.analysis import scores
 from onnx_conformance.analysis.summary import summarize
 from onnx_conformance.analysis.table import load
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.schemas import history
 
 
 def gather(data, index, status, scenario="basic"):
     case = f"operators/Gather/v13/{data}/{scenario}/index:{index}"
-    return Row(case, Status(status), types={"T": data, "Tind": index})
+    return Row(case, Verdict(Status(status)), types={"T": data, "Tind": index})
 
 
 def states(write_journal, rows):
@@ -48,12 +49,12 @@ def test_a_failure_that_no_type_explains_counts_against_them_all(write_journal):
 def test_the_score_is_the_mean_over_all_operators_of_the_share_of_all_cells(write_journal):
     # Not has one cell, and BitwiseNot eight. The rows that are not scored must change nothing.
     rows = [
-        Row("operators/Not/v1/bool/basic", Status.PASS, types={"T": "bool"}),
-        Row("operators/Not/v1/bool/open", Status.UNSPECIFIED, types={"T": "bool"}),
-        Row("operators/Not/v1/bool/ours", Status.HARNESS_ERROR, types={"T": "bool"}),
-        Row("operators/BitwiseNot/v18/int8/basic", Status.PASS, types={"T": "int8"}),
-        Row("operators/BitwiseNot/v18/int16/basic", Status.UNSUPPORTED, types={"T": "int16"}),
-        Row("operators/Scatter/v11/int8/basic", Status.PASS, types={"T": "int8"}, may_refuse=True),
+        Row("operators/Not/v1/bool/basic", Verdict(Status.PASS), types={"T": "bool"}),
+        Row("operators/Not/v1/bool/open", Verdict(Status.UNSPECIFIED), types={"T": "bool"}),
+        Row("operators/Not/v1/bool/ours", Verdict(Status.HARNESS_ERROR), types={"T": "bool"}),
+        Row("operators/BitwiseNot/v18/int8/basic", Verdict(Status.PASS), types={"T": "int8"}),
+        Row("operators/BitwiseNot/v18/int16/basic", Verdict(Status.UNSUPPORTED), types={"T": "int16"}),
+        Row("operators/Scatter/v11/int8/basic", Verdict(Status.PASS), types={"T": "int8"}, may_refuse=True),
     ]
     [summary] = summarize(load([write_journal(rows)]))
     assert summary.score == pytest.approx((1 + 1 / 8) / len(history()))
@@ -83,7 +84,7 @@ def test_two_releases_of_a_runner_are_two_columns(write_journal):
 def test_unwitnessed_scenarios_are_those_that_no_backend_gets_right(write_journal):
     write_journal([gather("int8", "int64", "wrong"), gather("int8", "int64", "wrong", "empty")], "first")
     write_journal([gather("float32", "int32", "pass"), gather("int8", "int64", "error", "empty")], "second")
-    run = write_journal([gather("int8", "int64", "pass", "empty")], "oracle")
+    run = write_journal([gather("int8", "int64", "pass", "empty")], "oracle", witness=False)
     assert list(scores.unwitnessed(load([run]).table)["case"]) == [
         "operators/Gather/v13/int8/empty/index:int64"
     ]

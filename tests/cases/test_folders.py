@@ -4,7 +4,7 @@ import pytest
 
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.models import judge
 from onnx_conformance.workers.worker import Reply
 
 

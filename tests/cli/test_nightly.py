@@ -12,7 +12,8 @@ from pathlib import Path
 from distributed import LocalCluster
 
 from onnx_conformance.analysis.table import load
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.workers.runners import resolve
 
 WORKFLOW = (Path(__file__).parents[2] / ".github/workflows/nightly.yml").read_text()
@@ -88,7 +89,7 @@ def test_a_regression_that_a_fresh_worker_does_not_show_is_flaky(cli, faulty):
 def test_diff_separates_the_kinds_of_change_and_keeps_messages_as_text(cli, write_journal):
     def rows(**results):
         return [
-            Row(f"cases/{name}", Status(result.split()[0]), "<img> | @you", digest=result.split()[1])
+            Row(f"cases/{name}", Verdict(Status(result.split()[0]), "<img> | @you"), digest=result.split()[1])
             for name, result in results.items()
         ]
 
@@ -114,7 +115,7 @@ def test_diff_separates_the_kinds_of_change_and_keeps_messages_as_text(cli, writ
 
 
 def test_a_missing_shard_is_not_a_regression(cli, write_journal):
-    both = [Row(case, Status.PASS) for case in (ABS, NEG)]
+    both = [Row(case, Verdict(Status.PASS)) for case in (ABS, NEG)]
     write_journal(both, folder="old")
     write_journal(both[:1], folder="new", shard="1/2")
     assert re.search(f"not_run: 1 .*\n    {NEG}", cli("diff", "old", "new").out)

@@ -3,11 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from onnx import ModelProto
 
-from onnx_conformance.cases.case import Case, Script
+from onnx_conformance.cases.case import ProgramCase
 from onnx_conformance.cases.scripts import joined
-from onnx_conformance.execution.exporters import judge_exported
+from onnx_conformance.judging.examiners import examine
 from onnx_conformance.suites.exporters.writing import prelude
 from onnx_conformance.workers.environments import prepare
 from onnx_conformance.workers.runners import resolve
@@ -53,21 +52,25 @@ def verdict(worker):
         model = graph if graph in ("refuse", "die") else f"{head} g {graph}"
         text = f"program = lambda x: {expression}\nprogram.model = {model!r}\n"
         text += f"inputs = [(np.array(values, {dtype!r}),) for values in [{values}]]\n{more}"
-        script = Script(dict.fromkeys(["numpy", *others], joined(prelude("in_numpy"), text)), 18, False)
-        case = Case("exporters/Test", "", ModelProto(), b"", [], [], None, "", script=script)
-        return judge_exported(case, worker, 60)
+        sources = dict.fromkeys(["numpy", *others], joined(prelude("in_numpy"), text))
+        return examine(ProgramCase("exporters/Test", "", "", sources, 18, False), worker, 60)()
 
     return judge
 
 
 def staged(row):
-    return row.status, row.message.partition(":")[0]
+    return row.status, row.verdict.stage or ""
 
 
 def test_a_right_model_passes_and_its_contents_are_recorded(verdict):
     row = verdict("-np.abs(x)", f"{VECTORS} {{ a = Abs(x) b = Neg(a) y = Identity(b) }}")
     assert row.status == "pass"
-    assert row.details == {"operators": ["Abs", "Identity", "Neg"], "domains": [], "nodes": 2, "opset": 18}
+    assert row.verdict.details == {
+        "operators": ["Abs", "Identity", "Neg"],
+        "domains": [],
+        "nodes": 2,
+        "opset": 18,
+    }
 
 
 @pytest.mark.parametrize(
@@ -102,7 +105,10 @@ def test_the_opset_must_be_the_one_asked_for_unless_that_is_a_ceiling(verdict, w
         return staged(verdict("-x", f"{VECTORS} {{ y = Neg(x) }}", head=HEAD.replace("OPSET", opset)))
 
     assert at("17") == at("19") == ("wrong", "validity")
-    settings = replace(worker.runner.settings, opset_is_ceiling=True, opsets={"least": 13, "most": 15})
+    exporter = replace(
+        worker.runner.settings.exporter, opset_is_ceiling=True, opsets={"least": 13, "most": 15}
+    )
+    settings = replace(worker.runner.settings, exporter=exporter)
     monkeypatch.setattr(worker, "runner", replace(worker.runner, settings=settings))
     assert at("13") == at("15") == ("pass", "")
     assert at("16") == ("wrong", "validity")
@@ -165,7 +171,7 @@ def test_a_random_program_is_not_scored_on_its_values(verdict):
 
 def test_another_domain_is_shown_and_not_scored(verdict):
     row = verdict("-x", f"{VECTORS} {{ y = vendor.Negate(x) }}")
-    assert (row.status, row.details["domains"]) == ("unspecified", ["vendor"])
+    assert (row.status, row.verdict.details["domains"]) == ("unspecified", ["vendor"])
 
 
 def test_a_program_that_its_framework_cannot_run_is_not_the_exporters_fault(verdict):

@@ -91,5 +91,5 @@ def test_the_profiles_have_their_sizes_and_every_script_is_python():
     assert len(full) >= 1500
     assert all(map(frameworks_of, full))
     for ref in core:
-        for source in ref.build().script.sources.values():
+        for source in ref.build().sources.values():
             compile(source, ref.id, "exec")

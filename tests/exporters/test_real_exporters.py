@@ -7,7 +7,7 @@ import pytest
 
 from onnx_conformance.cases.catalogue import Selection, find
 from onnx_conformance.diagnosis.exporter_scripts import reproducer
-from onnx_conformance.execution.exporters import judge_exported
+from onnx_conformance.judging.examiners import examine
 from onnx_conformance.suites.exporters import index
 from onnx_conformance.workers.environments import prepare
 from onnx_conformance.workers.runners import resolve
@@ -84,8 +84,8 @@ def test_known_mismatches_are_found_in_core_and_reproduced(start, name, tmp_path
     for short in KNOWN[name]:
         case = find(f"exporters/{short}").build()
         assert case.id in core
-        row = judge_exported(case, worker, 180)
-        verdicts[short] = f"{row.status} {row.message.partition(':')[0]}".strip()
+        row = examine(case, worker, 180)()
+        verdicts[short] = f"{row.status} {row.verdict.stage or ''}".strip()
     assert verdicts == KNOWN[name]
 
     for file, content in reproducer(case, worker.runner, row).items():
@@ -105,7 +105,7 @@ def _answers(worker, source):
 def test_each_spelling_of_the_array_api_means_what_numpy_means(start, name, framework):
     worker, differing = start(name), []
     for ref in Selection.of(["ArrayApi/float32"], "core").refs([worker.runner]):
-        sources = ref.build().script.sources
+        sources = ref.build().sources
         if "is_random" not in sources["numpy"]:
             pairs = zip(_answers(worker, sources[framework]), _answers(worker, sources["numpy"]), strict=True)
             if not all(a.shape == b.shape and np.allclose(a, b, 1e-3, 1e-5) for a, b in pairs):

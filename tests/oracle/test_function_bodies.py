@@ -8,7 +8,7 @@ import pytest
 
 from onnx_conformance.cases.catalogue import families
 from onnx_conformance.cases.queries import QuerySet
-from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.models import judge
 from onnx_conformance.oracle import evaluate
 from onnx_conformance.oracle.evaluator import value_of
 from onnx_conformance.spec.schemas import history

@@ -9,7 +9,7 @@ from onnx.backend.test.loader import load_model_tests
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.folders import within_tolerances
-from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.models import judge
 from onnx_conformance.oracle import Answer, best_values, evaluate
 from onnx_conformance.workers.worker import Reply
 

@@ -20,7 +20,8 @@ def read(tmp_path, content, name="r.jsonl"):
 
 
 def test_format_1_opens_whole(tmp_path):
-    assert read(tmp_path, gzip.compress(FORMAT_1), "r.jsonl.gz").iloc[:, :8].to_numpy().tolist() == [
+    columns = ["case", "runner", "status", "message", "requirement", "digest", "types", "may_refuse"]
+    assert read(tmp_path, gzip.compress(FORMAT_1), "r.jsonl.gz")[columns].to_numpy().tolist() == [
         ["cases/b", "r", "not_run", "", "", "", "", False],
         ["operators/Abs/v13/int8/basic", "r", "wrong", "m", "q", "0", "T=int8", True],
     ]
@@ -38,7 +39,7 @@ def test_a_line_that_was_being_written_is_not_run(tmp_path):
         (FORMAT_1 + b"[1]\n", "r.jsonl", "line 3"),
         (FORMAT_1.replace(b'"wrong"', b'"fine"'), "r.jsonl", "line 2"),
         (FORMAT_1.replace(b'"m"', b"5"), "r.jsonl", "message cannot be 5"),
-        (FORMAT_1.replace(b'"format": 1', b'"format": 2'), "r.jsonl", "newer onnx-conformance"),
+        (FORMAT_1.replace(b'"format": 1', b'"format": 3'), "r.jsonl", "newer onnx-conformance"),
         (gzip.compress(FORMAT_1)[:-20], "r.jsonl.gz", "damaged"),
     ],
 )

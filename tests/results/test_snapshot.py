@@ -5,10 +5,11 @@ import pytest
 
 from onnx_conformance.analysis.table import load
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution.publishing import publish
+from onnx_conformance.publishing.publish import publish
 from onnx_conformance.results import snapshot
 from onnx_conformance.results.history import read_history
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 
 FORMAT_1 = """{"format": 1,
 "cases": {"case": ["cases/a", "operators/Abs/v13/int8/basic"], "digest": ["1", "2"], "types": [-1, 0],
@@ -56,12 +57,14 @@ def test_format_1_opens_whole(tmp_path):
 
 
 def test_every_status_survives_and_only_surplus_messages_are_cut(tmp_path, write_journal):
-    rows = [Row(f"cases/{status}", status, f"It is {status}.", digest="1") for status in Status]
-    rows += [Row(f"operators/Abs/v13/int8/x/n:{n}", Status.ERROR, f"Line {n} failed") for n in range(5)]
+    rows = [Row(f"cases/{status}", Verdict(status, f"It is {status}."), digest="1") for status in Status]
+    rows += [
+        Row(f"operators/Abs/v13/int8/x/n:{n}", Verdict(Status.ERROR, f"Line {n} failed")) for n in range(5)
+    ]
     run = write_journal(rows)
     publish([run], tmp_path / "published")
     before, after = (load([folder]).table for folder in (run, tmp_path / "published"))
-    assert after.drop(columns="message").equals(before.drop(columns="message"))
+    assert after.drop(columns=["message", "verdict"]).equals(before.drop(columns=["message", "verdict"]))
     assert list(after["message"][: len(Status)]) == list(before["message"][: len(Status)])
     assert list(after["message"][len(Status) :]) == ["Line 0 failed", "Line 1 failed", *["Line … failed"] * 3]
 
@@ -72,11 +75,11 @@ def test_every_status_survives_and_only_surplus_messages_are_cut(tmp_path, write
         (lzma.compress(FORMAT_1.encode())[:-9], "damaged"),
         (lzma.compress(b"[]"), "damaged"),
         (lzma.compress(FORMAT_1.replace('"pw"', '"p"').encode()), "damaged"),
-        (lzma.compress(json.dumps({"format": 2}).encode()), "newer onnx-conformance"),
+        (lzma.compress(json.dumps({"format": 3}).encode()), "newer onnx-conformance"),
     ],
 )
 def test_a_snapshot_that_cannot_be_read_is_named_and_not_overwritten(tmp_path, write_journal, content, words):
     (tmp_path / snapshot.NAME).write_bytes(content)
     with pytest.raises(InputError, match=words):
-        publish([write_journal([Row("cases/a", Status.PASS)])], tmp_path)
+        publish([write_journal([Row("cases/a", Verdict(Status.PASS))])], tmp_path)
     assert (tmp_path / snapshot.NAME).read_bytes() == content

@@ -1,6 +1,5 @@
 """Gradients and hand-overs on the real frameworks."""
 
-import json
 import os
 import shutil
 
@@ -85,7 +84,7 @@ def test_pytorch_and_tensorflow_differentiate_and_take_over_from_each_other(cli)
     assert len(rows) == 20
     assert not [(key, row.message) for key, row in rows.items() if row.status != "pass"]
     for row in (row for row in rows.values() if row.scenario == "handover"):
-        details = json.loads(row.details)
+        details = row.verdict.details
         first, second = ("PyTorch", "TensorFlow") if row.runner == "onnx-tf" else ("TensorFlow", "PyTorch")
         alone, handed = details["curves"][f"{first} alone"], details["curves"][f"{first}, then {second}"]
         assert (len(alone), details["handover"]) == (100, 50)

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from onnx_conformance.cases.case import ProgramCase
 from onnx_conformance.cases.catalogue import families
 from onnx_conformance.cases.export import tensors
-from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.models import judge
 from onnx_conformance.oracle.evaluator import value_of
 from onnx_conformance.workers.worker import Reply
 
@@ -42,7 +43,7 @@ def test_cases_build_and_pass_their_own_answer_but_not_zeros(family, profile):
         except Exception as error:
             faults.append(f"{ref.id} does not build: {error!r}"[:400])
             continue
-        if case.unspecified or case.must_refuse or case.script:
+        if isinstance(case, ProgramCase) or case.unspecified or case.must_refuse:
             continue
         best = [value_of(answer.outputs) for answer in case.answers]
         if (row := judge(case, Reply("outputs", outputs=best))).status != "pass":

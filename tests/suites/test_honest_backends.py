@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from onnx_conformance.cases.catalogue import Selection
-from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.models import judge
 from onnx_conformance.workers.worker import Reply
 
 

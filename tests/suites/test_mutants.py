@@ -9,10 +9,10 @@ import pytest
 
 from onnx_conformance.cases import Op
 from onnx_conformance.cases.catalogue import families
-from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.models import judge
 from onnx_conformance.oracle import best_values
 from onnx_conformance.oracle.meanings import meaning_of
-from onnx_conformance.results.rows import FAILURES
+from onnx_conformance.results.verdicts import FAILURES
 from onnx_conformance.spec.schemas import history
 from onnx_conformance.workers.worker import Reply
 

@@ -5,7 +5,8 @@ import pytest
 from onnx import defs, helper
 
 from onnx_conformance.cases.catalogue import families, find
-from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.autograd import judge_gradients, judge_masked_gradient
+from onnx_conformance.judging.models import judge
 from onnx_conformance.spec.schemas import history
 from onnx_conformance.workers.worker import Reply
 
@@ -74,7 +75,7 @@ def test_a_backward_pass_must_be_right_over_the_whole_jacobian(jacobian, status)
     y, gradient = softmax_backward(jacobian, x, cotangent)
     objective = np.asarray((y * cotangent).sum())
     assert judge(executed, Reply("outputs", outputs=[[y, objective, gradient]])).status == status
-    assert imported.procedure.verdict(imported, Reply("outputs", outputs=[[y], [gradient]])).status == status
+    assert judge_gradients(imported, [y], [gradient]).status == status
 
 
 def test_no_gradient_is_a_refusal_unless_the_gradient_is_zero():
@@ -84,12 +85,12 @@ def test_no_gradient_is_a_refusal_unless_the_gradient_is_zero():
     ):
         case = find(case_id).build()
         y = case.answers[0].plain[0].value
-        assert case.procedure.verdict(case, Reply("outputs", outputs=[[y], [None]])).status == status
+        assert judge_gradients(case, [y], [None]).status == status
 
 
 def test_dropouts_backward_pass_must_use_the_mask_of_its_forward_pass():
     case = find("training/Dropout/v13/float32/autograd/ratio:0.25/training:yes").build()
-    [x], [cotangent] = case.feeds[0].values(), case.procedure.cotangents.values()
+    [x], [cotangent] = case.feeds[0].values(), case.exercise.cotangents.values()
     masks = (np.random.default_rng(0).random((2, *x.shape)) >= 0.25) / np.float32(0.75)
-    replies = [Reply("outputs", outputs=[[x * masks[0]], [cotangent * mask]]) for mask in masks]
-    assert [case.procedure.verdict(case, reply).status for reply in replies] == ["pass", "wrong"]
+    verdicts = [judge_masked_gradient(case, [x * masks[0]], [cotangent * mask]) for mask in masks]
+    assert [verdict.status for verdict in verdicts] == ["pass", "wrong"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from onnx_conformance.cases.catalogue import families, find
-from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.models import judge
 from onnx_conformance.oracle.evaluator import value_of
 from onnx_conformance.spec.schemas import history
 from onnx_conformance.workers.worker import Reply

@@ -10,7 +10,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from onnx_conformance.analysis.table import load
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.website import render_site
 
 
@@ -118,9 +119,9 @@ def test_no_row_keeps_the_figures_of_an_earlier_filter(page, real):
 
 def test_a_refused_gradient_is_no_gap_in_the_operator(page, write_journal, tmp_path):
     rows = [
-        Row("operators/Abs/v13/float32/basic", Status.PASS, types={"T": "float32"}),
-        Row("training/Abs/v13/float32/gradient", Status.UNSUPPORTED),
-        Row("training/Adam/v1/float32/steps", Status.UNSUPPORTED),
+        Row("operators/Abs/v13/float32/basic", Verdict(Status.PASS), types={"T": "float32"}),
+        Row("training/Abs/v13/float32/gradient", Verdict(Status.UNSUPPORTED)),
+        Row("training/Adam/v1/float32/steps", Verdict(Status.UNSUPPORTED)),
     ]
     site = render_site(load([write_journal(rows, "mine")]), tmp_path / "site").parent.as_uri()
     for query, operator, verdict in (
@@ -201,7 +202,9 @@ def test_each_kind_of_page_fits_a_phone(page, real):
 
 def test_a_backends_words_and_name_stay_text_everywhere(page, write_journal, tmp_path):
     hostile = "=</pre></script><img src=x onerror='throw 1'>"
-    row = Row("operators/Abs/v13/int8/basic", Status.ERROR, hostile, "The rule.", types={"T": "int8"})
+    row = Row(
+        "operators/Abs/v13/int8/basic", Verdict(Status.ERROR, hostile), "The rule.", types={"T": "int8"}
+    )
     site = render_site(load([write_journal([row], hostile)]), tmp_path / "site").parent
     page.goto((site / "matrix.html").as_uri())
     page.locator("td.missing a").click()

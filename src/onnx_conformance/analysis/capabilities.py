@@ -5,9 +5,10 @@ from __future__ import annotations
 import pandas as pd
 
 from onnx_conformance.analysis.scores import scored
-from onnx_conformance.results.rows import SCORED, Status
+from onnx_conformance.analysis.table import Results
+from onnx_conformance.results.verdicts import SCORED, Status
+from onnx_conformance.workers.roles import RUN_MODELS
 
-AUTOCAST = ":autocast"
 TYPE_VERDICTS = {
     "native": "It takes the type as it is.",
     "exact through autocast": "It refuses the type by default. Asked to cast, it gives the right answers.",
@@ -22,16 +23,17 @@ _MISMATCHES = [Status.WRONG.value, Status.IMPRECISE.value]
 _KEY = ["runner", "operator", "type"]
 
 
-def type_support(table: pd.DataFrame) -> pd.DataFrame:
+def type_support(results: Results) -> pd.DataFrame:
     """A `verdict` for each runner, operator and type, and the `cast` that an autocast variant says it made."""
-    rows = scored(table[table["suite"].isin(["operators", "dtypes"]) & (table["role"] != "transformer")])
-    names = rows["runner"].unique()
+    table = results.table
+    rows = scored(table[table["suite"].isin(["operators", "dtypes"]) & table["role"].isin(RUN_MODELS)])
+    casting = {column.name: column.latest.casts_for for column in results.columns if column.latest.casts_for}
     rows = rows.assign(
         passed=rows["status"] == Status.PASS.value,
         mismatched=rows["status"].isin(_MISMATCHES),
         imprecise=rows["status"] == Status.IMPRECISE.value,
-        is_cast=rows["runner"].isin([name for name in names if name.endswith(AUTOCAST)]),
-        runner=rows["runner"].map({name: name.removesuffix(AUTOCAST) for name in names}),
+        is_cast=rows["runner"].isin(list(casting)),
+        runner=rows["runner"].map({c.name: casting.get(c.name, c.name) for c in results.columns}),
     )
     rows["narrowed"] = rows["mismatched"] & (rows["scenario"] == "narrowing")
     # A cast is not to blame for a mistake that the backend also makes in the types that it has.
@@ -39,7 +41,9 @@ def type_support(table: pd.DataFrame) -> pd.DataFrame:
         [rows[k] for k in ("runner", "operator", "variant")]
     )
     rows["lost"] = rows["narrowed"] | rows["mismatched"] & ~own_mistake.transform("any").astype(bool)
-    rows["cast"] = rows["message"][rows["is_cast"]].str.extract(r"(?m)^Casts (.+?)\.?$", expand=False)
+    rows["cast"] = rows["verdict"][rows["is_cast"]].map(
+        lambda verdict: verdict.casts.partition("\n")[0] or None
+    )
 
     plain = rows[~rows["is_cast"]].groupby(_KEY)[["passed", "mismatched", "imprecise", "narrowed"]].sum()
     cast = (

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache, lru_cache
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.types import DTYPES
 
 GROUP = ["runner", "operator", "status", "cause"]
@@ -31,24 +34,36 @@ def gist(message: str, operator: str) -> str:
     return text if len(text) <= _LENGTH else f"{text[: _LENGTH // 3]}…{text[_LENGTH // 3 - _LENGTH + 1 :]}"
 
 
+def _cut(verdict: Verdict, operator: str) -> str:
+    """What is left of the reason on a result that is not an example."""
+    return "" if verdict.status in ABOUT_VALUES else gist(verdict.reason, operator)
+
+
+def _cause(verdict: Verdict, operator: str) -> str:
+    return ": ".join(filter(None, [verdict.stage, gist(verdict.reason, operator)]))
+
+
 def witnesses(table: pd.DataFrame) -> pd.DataFrame:
     """The passes that confirm our answer. The oracle is ours, and so is what runs a transformer's model."""
-    is_backend = table["role"].isin(["runtime", "importer"]) & (table["runner"] != "oracle")
-    return table[is_backend & (table["status"] == Status.PASS.value)]
+    return table[table["is_witness"] & (table["status"] == Status.PASS.value)]
 
 
 def with_causes(table: pd.DataFrame) -> pd.DataFrame:
     """The rows that need explaining, with a `cause`, and the `rank` of each as an example of its group."""
     rows = table[~table["status"].isin([Status.PASS.value, Status.NOT_RUN.value])]
-    texts = zip(*(rows[key] for key in ("status", "suite", "scenario", "message", "operator")), strict=True)
+    columns = (rows[key] for key in ("verdict", "suite", "scenario", "operator"))
     cause = [
-        f"{suite}/{scenario}" if status in ABOUT_VALUES else gist(message, operator)
-        for status, suite, scenario, message, operator in texts
+        f"{suite}/{scenario}" if verdict.status in ABOUT_VALUES else _cause(verdict, operator)
+        for verdict, suite, scenario, operator in zip(*columns, strict=True)
+    ]
+    is_cut = [
+        _cut(verdict, operator) == verdict.reason
+        for verdict, operator in zip(rows["verdict"], rows["operator"], strict=True)
     ]
     usual = {name: place for place, name in reversed(list(enumerate(_USUAL_TYPES)))}
     drawbacks = pd.DataFrame(
         {
-            "is_cut": (rows["message"] == "") | (rows["message"] == cause),
+            "is_cut": pd.Series(is_cut, rows.index, bool),
             "is_alone": ~rows["case"].isin(witnesses(table)["case"].unique()),
             "is_derived": rows["suite"] != "operators",
             "type": rows["type"].map(usual),
@@ -60,11 +75,14 @@ def with_causes(table: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(rank=rows.groupby(GROUP, sort=False).cumcount())
 
 
-def thinned(table: pd.DataFrame, examples: int) -> pd.DataFrame:
-    """The table with whole messages on only the best examples of each group. The rest keep their cause."""
+def thinned(table: pd.DataFrame, examples: int) -> pd.Series[Any]:
+    """The table's verdicts, with whole reasons on only the best examples of each group. The rest keep the gist."""
+
+    @cache
+    def thin(verdict: Verdict, operator: str) -> Verdict:
+        return replace(verdict, reason=_cut(verdict, operator))
+
     rest = with_causes(table).query(f"rank >= {examples}")
-    rest = rest[~rest["message"].str.contains("Flaky:", regex=False)]
-    short = rest["cause"].mask(rest["status"].isin(ABOUT_VALUES), "")
-    is_open = rest["status"] == Status.UNSPECIFIED.value
-    short[is_open] = [message.partition("\n")[0] for message in rest["message"][is_open]]
-    return table.assign(message=short.reindex(table.index).fillna(table["message"]))
+    verdicts = table["verdict"].copy()
+    verdicts[rest.index] = np.array(list(map(thin, rest["verdict"], rest["operator"])), object)
+    return verdicts

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
 from onnx_conformance.analysis.table import Column, Results
-from onnx_conformance.results.rows import FAILURES, Status
+from onnx_conformance.results.verdicts import FAILURES, Status
+from onnx_conformance.spec.ids import RunnerName
 
 KINDS = {
     "regressions": "passed, and now fail",
@@ -59,32 +60,34 @@ def _pairs(old: Results, new: Results) -> Iterator[tuple[Column | None, Column |
 
 
 def _base(column: Column) -> str:
-    return column.latest.runner.partition("==")[0]
+    return RunnerName.parse(column.latest.runner).unpinned
 
 
 def last_known(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that have a verdict. A published row without one remembers the one before it."""
-    rows = rows[["case", "status", "digest", "details"]].copy()
-    remembers = rows["status"].isin(_NO_VERDICT) & rows["details"].str.startswith('{"was"')
-    earlier = [json.loads(details)["was"] for details in rows["details"][remembers]]
-    rows.loc[remembers, ["status", "digest"]] = pd.DataFrame(
-        earlier, rows.index[remembers], ["status", "digest"]
-    )
-    return rows[~rows["status"].isin(_NO_VERDICT)].drop(columns="details")
+    known = rows[["case", "status", "digest"]].copy()
+    lost = rows.loc[rows["status"].isin(_NO_VERDICT), "verdict"]
+    remembering = lost[["was" in verdict.details for verdict in lost]]
+    known.loc[remembering.index, "status"] = [verdict.details["was"][0] for verdict in remembering]
+    known.loc[remembering.index, "digest"] = [verdict.details["was"][1] for verdict in remembering]
+    return known[~known["status"].isin(_NO_VERDICT)]
 
 
-def remembering(rows: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
-    """So that a regression is still found when the night between was lost."""
-    lost = rows[rows["status"].isin(_NO_VERDICT)]
-    was = {
-        case: json.dumps({"was": pair}) for case, *pair in known[known["case"].isin(lost["case"])].to_numpy()
-    }
-    return rows.assign(details=lost["case"].map(was).reindex(rows.index).fillna(rows["details"]))
+def remembering(rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series[Any]:
+    """The rows' verdicts, so that a regression is still found when the night between was lost."""
+    verdicts, lost = rows["verdict"].copy(), rows[rows["status"].isin(_NO_VERDICT)]
+    was = {case: pair for case, *pair in known[known["case"].isin(lost["case"])].to_numpy()}
+    for place, case, verdict in zip(lost.index, lost["case"], lost["verdict"], strict=True):
+        if case in was:
+            verdicts[place] = replace(verdict, details={"was": was[case]})
+    return verdicts
 
 
 def _differences(old: Results, before: Column | None, new: Results, after: Column | None) -> pd.DataFrame:
     earlier = last_known(old.of(before) if before and after else old.table[:0])
-    later = (new.of(after) if before and after else new.table[:0])[["case", "status", "digest", "message"]]
+    later = (new.of(after) if before and after else new.table[:0])[
+        ["case", "status", "digest", "message", "flaky"]
+    ]
     earlier = earlier.rename(columns={"status": "were", "digest": "digest_was"})
     both = earlier.merge(later, "outer", "case").fillna("")
     were, status = both["were"], both["status"]
@@ -96,7 +99,7 @@ def _differences(old: Results, before: Column | None, new: Results, after: Colum
             (status.isin(_NO_VERDICT), ""),
             (were == "", "added"),
             (has_digests & (both["digest"] != both["digest_was"]), "changed"),
-            (both["message"].str.contains("(?m)^Flaky:").astype(bool), "flaky"),
+            (both["flaky"] != "", "flaky"),
             ((were == Status.PASS.value) & status.isin(_FAILURES), "regressions"),
             (were.isin(_FAILURES) & (status == Status.PASS.value), "fixes"),
             (were != status, "shifted"),

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
-
 import pandas as pd
 
 from onnx_conformance.analysis.scores import scored
+from onnx_conformance.results.verdicts import Stage
 
 VERDICTS = ("supported", "partial", "refused", "imprecise", "wrong")
 """Of a source operation. `partial` has some programs refused, and the last two have any that are so."""
@@ -17,10 +16,10 @@ _PLUMBING = {"Constant", "Identity"}
 def programs(table: pd.DataFrame) -> pd.DataFrame:
     """The exporters' rows, with `group`, `operation`, `stage`, and the `operators`, `domains` and `nodes` emitted."""
     rows = table[table["suite"] == "exporters"].rename(columns={"operator": "group", "scenario": "operation"})
-    details = [json.loads(text or "{}") for text in rows["details"]]
+    details = [verdict.details for verdict in rows["verdict"]]
     columns = {name: [own.get(name, []) for own in details] for name in ("operators", "domains")}
     return rows.assign(
-        stage=rows["message"].str.extract(r"^(export|validity|signature|values):", expand=False).fillna(""),
+        stage=pd.Series([verdict.stage for verdict in rows["verdict"]], rows.index, object),
         nodes=[own.get("nodes", 0) for own in details],
         **{name: pd.Series(values, rows.index, object) for name, values in columns.items()},
     )
@@ -81,7 +80,7 @@ def array_api(table: pd.DataFrame) -> pd.DataFrame:
             (*max(zip(its["nodes"], its["operators"], strict=True)), runner)
             for runner, its in own[own["type"] == lead].groupby("runner")
             if (
-                its["status"].eq("pass") | (its["status"].eq("unspecified") & its["stage"].eq("values"))
+                its["status"].eq("pass") | (its["status"].eq("unspecified") & its["stage"].eq(Stage.VALUES))
             ).all()
             and not any(its["domains"])
         ]

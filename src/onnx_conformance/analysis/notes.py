@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.types import Array
 
 _VERBS = {

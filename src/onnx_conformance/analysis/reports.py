@@ -18,7 +18,8 @@ from rich.text import Text
 
 from onnx_conformance.analysis.summary import Summary, summarize
 from onnx_conformance.analysis.table import Results
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status
 
 JSON_FORMAT = 1
 SHOWN_FAILURES = 20
@@ -68,7 +69,7 @@ def _worst(table: pd.DataFrame) -> pd.DataFrame:
 
 def _describe(table: pd.DataFrame) -> Iterator[str]:
     for row in table.to_dict("records"):
-        yield Row(row["case"], row["status"], row["message"], row["requirement"]).describe(row["runner"])
+        yield Row(row["case"], row["verdict"], row["requirement"]).describe(row["runner"])
 
 
 def text(results: Results) -> str:

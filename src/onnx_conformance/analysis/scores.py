@@ -8,8 +8,9 @@ import pandas as pd
 
 from onnx_conformance.analysis.causes import witnesses
 from onnx_conformance.analysis.table import Results
-from onnx_conformance.results.rows import SCORED, Status
+from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.spec.schemas import history
+from onnx_conformance.workers.roles import RUN_MODELS, TAKE_PROGRAMS
 
 _CELL = ["runner", "operator", "version", "cell"]
 
@@ -111,9 +112,8 @@ def unwitnessed(table: pd.DataFrame) -> pd.DataFrame:
     its own framework, so it is left out.
     """
     key = ["suite", "operator", "version", "variant"]
-    rows = table[
-        table["status"].isin([Status.WRONG.value, Status.IMPRECISE.value]) & (table["runner"] != "oracle")
-    ]
+    is_the_oracle = table["role"].isin(RUN_MODELS) & ~table["is_witness"]
+    rows = table[table["status"].isin([Status.WRONG.value, Status.IMPRECISE.value]) & ~is_the_oracle]
     seen = pd.MultiIndex.from_frame(witnesses(table)[key])
-    rows = rows[~pd.MultiIndex.from_frame(rows[key]).isin(seen) & (rows["role"] != "exporter")]
+    rows = rows[~pd.MultiIndex.from_frame(rows[key]).isin(seen) & ~rows["role"].isin(TAKE_PROGRAMS)]
     return rows.assign(group=rows.groupby(key).ngroup())

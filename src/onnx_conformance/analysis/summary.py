@@ -8,7 +8,8 @@ import pandas as pd
 
 from onnx_conformance.analysis import exporters, scores
 from onnx_conformance.analysis.table import Column, Results, counts
-from onnx_conformance.results.rows import SCORED, Status
+from onnx_conformance.results.verdicts import SCORED, Status
+from onnx_conformance.workers.roles import RUN_MODELS
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Summary:
     @property
     def share(self) -> float | None:
         """A backend's score. The other roles are not meant for every case, so theirs is the share that passes."""
-        if self.column.latest.role in ("runtime", "importer"):
+        if self.column.latest.role in RUN_MODELS:
             return self.score if self.tested and self.column.profile != "selection" else None
         scored = sum(self.counts[status] for status in SCORED)
         return self.counts[Status.PASS] / scored if scored else None

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from onnx_conformance.errors import InputError
 from onnx_conformance.results import journal, sheets, snapshot
-from onnx_conformance.results.journal import Header
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.headers import Header
 from onnx_conformance.results.sheets import Sheet
+from onnx_conformance.results.verdicts import Status
+from onnx_conformance.spec.ids import CaseId
+from onnx_conformance.workers.roles import RUN_MODELS
 
-_GENERATED = re.compile(r"([^/]+)/([A-Z]\w*)/v(\d+)/([^/]+)/([^/]+)")
+_OF_A_VERDICT = ["status", "message", "cpu", "flaky", "is_open"]
 _ID = ["suite", "operator", "version", "type", "scenario", "variant"]
 
 
@@ -35,7 +38,7 @@ class Column:
 
     @property
     def release(self) -> str:
-        return _release(self.latest)
+        return self.latest.release
 
     @property
     def missing_shards(self) -> list[tuple[Header, int, int]]:
@@ -70,8 +73,9 @@ class Column:
 class Results:
     columns: list[Column]
     table: pd.DataFrame
-    """Sorted by case and runner. It has a sheet's fields, `runner`, `role`, the parts of the id, and `variant`:
-    what a case has in common with those that differ from it in their types alone."""
+    """Sorted by case and runner. Besides a sheet's fields it has `runner`, `role` and `is_witness`; the verdict's
+    `status`, `message`, `cpu`, `flaky` and `is_open`; the parts of the id; and `variant`, which is what a case has in
+    common with those that differ from it in their types alone."""
 
     def of(self, column: Column) -> pd.DataFrame:
         return self.table[self.table["runner"] == column.name]
@@ -83,14 +87,10 @@ class Results:
 
     def sheets(self) -> list[Sheet]:
         return [
-            Sheet(column.headers, {name: rows[name].tolist() for name in sheets.FIELDS})
+            Sheet(column.headers, {name: rows[name].to_numpy() for name in sheets.FIELDS})
             for column in self.columns
             for rows in [self.of(column)]
         ]
-
-
-def _release(header: Header) -> str:
-    return next(iter(header.versions.values()), "")
 
 
 def read_sheets(runs: Sequence[Path]) -> Iterator[Sheet]:
@@ -117,12 +117,12 @@ def merge(all_sheets: Sequence[Sheet], wanted: Callable[[str], bool] | None = No
     """
     releases = defaultdict(set)
     for header in (sheet.headers[-1] for sheet in all_sheets if not sheet.headers[-1].problem):
-        releases[header.runner].add(_release(header))
+        releases[header.runner].add(header.release)
     named = defaultdict(list)
     for sheet in sorted(all_sheets, key=lambda sheet: sheet.headers[-1].started):
         header = sheet.headers[-1]
         has_several = len(releases[header.runner]) > 1
-        named[f"{header.runner} {_release(header)}".strip() if has_several else header.runner].append(sheet)
+        named[f"{header.runner} {header.release}".strip() if has_several else header.runner].append(sheet)
 
     columns, frames = [], []
     for name in sorted(named):
@@ -131,17 +131,37 @@ def merge(all_sheets: Sequence[Sheet], wanted: Callable[[str], bool] | None = No
         if len(named[name]) > 1:
             was_reached = rows["status"] != Status.NOT_RUN.value
             rows = rows.iloc[was_reached.argsort(kind="stable")].drop_duplicates("case", keep="last")
-        rows = rows[rows["status"] != sheets.INAPPLICABLE]
+        rows = rows[rows["verdict"].notna()]
         columns.append(Column(name, headers, not (rows["status"] == Status.NOT_RUN.value).any()))
         rows.insert(1, "runner", pd.Series([name] * len(rows), rows.index, object))
-        frames.append(rows.assign(role=pd.Series([headers[-1].role] * len(rows), rows.index, object)))
+        role = headers[-1].role
+        is_witness = role in RUN_MODELS and headers[-1].witness
+        frames.append(
+            rows.assign(role=pd.Series([role] * len(rows), rows.index, object), is_witness=is_witness)
+        )
     return Results(columns, _with_parts(pd.concat(frames, ignore_index=True)))
 
 
 def _frame(sheet: Sheet, wanted: Callable[[str], bool] | None) -> pd.DataFrame:
-    kept = slice(None) if wanted is None else np.fromiter(map(wanted, sheet.fields["case"]), bool)
-    fields = {name: np.asarray(sheet.fields[name], object)[kept] for name in sheets.FIELDS}
-    return pd.DataFrame(fields, dtype=object).astype(dict.fromkeys(sheets.FLAGS, bool))
+    if wanted is not None:
+        sheet = sheet.only(np.fromiter(map(wanted, sheet.fields["case"]), bool))
+    fields = {name: sheet.fields[name] for name in sheets.FIELDS} | _of_verdicts(sheet.fields["verdict"])
+    return pd.DataFrame(fields, dtype=object).astype(dict.fromkeys([*sheets.FLAGS, "is_open"], bool))
+
+
+def _of_verdicts(verdicts: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """The columns that come from a verdict. Equal verdicts are mostly one object, which is read once."""
+    _, firsts, codes = np.unique(
+        np.fromiter(map(id, verdicts), np.int64), return_index=True, return_inverse=True
+    )
+    values = [
+        (str(v.status), v.message, v.cpu, str(v.flaky or ""), bool(v.open_points))
+        if v
+        else ("", "", "", "", False)
+        for v in verdicts[firsts]
+    ]
+    table = np.array(values, object).reshape(-1, len(_OF_A_VERDICT))[codes]
+    return {name: table[:, place] for place, name in enumerate(_OF_A_VERDICT)}
 
 
 def _with_parts(table: pd.DataFrame) -> pd.DataFrame:
@@ -156,12 +176,19 @@ def _with_parts(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _parts(case: str, types: str) -> tuple[str, str, int, str, str, str]:
-    match = _GENERATED.match(case)
-    if match is None or match[1] == "cases":
-        return case.partition("/")[0], "", 0, "", case.rpartition("/")[2], case
-    names = {binding.partition("=")[2] for binding in types.split()}
-    variant = "/".join(part for part in case.split("/")[4:] if part.partition(":")[2] not in names)
-    return match[1], match[2], int(match[3]), match[4], match[5], variant
+    parts = CaseId.parse(case)
+    if not parts.subject:
+        return parts.suite, "", 0, "", parts.scenario, case
+    bound = {binding.partition("=")[2] for binding in types.split()}
+    others = [parameter for parameter in parts.parameters if parameter.partition(":")[2] not in bound]
+    return (
+        parts.suite,
+        parts.subject,
+        parts.version,
+        parts.type,
+        parts.scenario,
+        "/".join([parts.scenario, *others]),
+    )
 
 
 def counts(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:

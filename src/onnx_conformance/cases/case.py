@@ -10,18 +10,19 @@ from typing import Protocol
 from onnx import ModelProto
 
 from onnx_conformance.oracle import Answer, Arithmetic
-from onnx_conformance.results.rows import Row
 from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.runners import Runner
-from onnx_conformance.workers.worker import Worker
 
 PROFILES = ("smoke", "core", "full")
 
 
 @dataclass(frozen=True)
-class Script:
-    """A program for an exporter, with its inputs."""
+class ProgramCase:
+    """A program in a source framework, with its inputs, for an exporter to turn into a model."""
 
+    id: str
+    requirement: str
+    digest: str
     sources: dict[str, str]
     """The whole script, for each framework that has the program."""
     opset: int
@@ -31,6 +32,8 @@ class Script:
 
 @dataclass(frozen=True)
 class Case:
+    """A model with its feeds and the right answers."""
+
     id: str
     requirement: str
     model: ModelProto
@@ -57,16 +60,17 @@ class Case:
     """Only the full profile has it, so it is outside the score on which runners are ranked."""
     is_measured: bool = False
     """An ordinary use of one operator, whose error in ULPs says something about a backend's kernel."""
-    procedure: Callable[[Case, Worker, float], Row] | None = None
-    """Runs and judges the case, given a time limit, where that takes more than running the model on its feeds."""
-    script: Script | None = None
-    """Set in a case for exporters, whose model is empty and which has no feeds."""
-    attachments: Callable[[], dict[str, bytes]] = dict
-    """More files for its exported folder, by relative path."""
 
     @property
     def unspecified(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(reason for answer in self.answers for reason in answer.unspecified))
+
+    def attachments(self) -> dict[str, bytes]:
+        """More files for its exported folder, by relative path."""
+        return {}
+
+
+AnyCase = Case | ProgramCase
 
 
 class Ref(Protocol):
@@ -75,7 +79,7 @@ class Ref(Protocol):
     @property
     def id(self) -> str: ...
 
-    def build(self) -> Case: ...
+    def build(self) -> AnyCase: ...
 
 
 def frameworks_of(ref: Ref) -> tuple[str, ...]:
@@ -85,7 +89,7 @@ def frameworks_of(ref: Ref) -> tuple[str, ...]:
 
 def concerns(ref: Ref, runner: Runner) -> bool:
     """Exporters take the programs of their frameworks, and every other role takes the models."""
-    if runner.role == "exporter":
+    if runner.takes_programs:
         return any(name in runner.settings.exporter.frameworks for name in frameworks_of(ref))
     return not frameworks_of(ref)
 

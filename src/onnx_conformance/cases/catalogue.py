@@ -11,12 +11,13 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from onnx_conformance.cases import declarations
-from onnx_conformance.cases.case import Case, Family, Ref, concerns, frameworks_of
+from onnx_conformance.cases.case import AnyCase, Case, Family, Ref, concerns, frameworks_of
 from onnx_conformance.cases.folders import find_folders
 from onnx_conformance.cases.queries import Query, QuerySet
 from onnx_conformance.cases.scripts import Group
 from onnx_conformance.errors import InputError, suggestion
 from onnx_conformance.locations import SUITES
+from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.runners import Runner
 
 
@@ -43,7 +44,7 @@ class Id:
     id: str
     frameworks: tuple[str, ...] = ()
 
-    def build(self) -> Case:
+    def build(self) -> AnyCase:
         return find(self.id).build()
 
 
@@ -59,8 +60,18 @@ def _capitals(family: Family) -> Iterable[str]:
 
 def find(case_id: str) -> Ref:
     """Raises KeyError if no case has exactly this id."""
-    suite, _, rest = case_id.partition("/")
-    return _refs_by_id(suite, rest.partition("/")[0])[case_id]
+    parts = CaseId.parse(case_id)
+    return _refs_by_id(parts.suite, parts.subject)[case_id]
+
+
+def model_case(case_id: str) -> Case | None:
+    """None if this release has no such case, or if the case has no model."""
+    try:
+        ref = find(case_id)
+    except KeyError:
+        return None
+    case = ref.build()
+    return case if isinstance(case, Case) else None
 
 
 @dataclass(frozen=True)
@@ -106,7 +117,7 @@ class Selection:
             yield from find_folders(self.folder)
             return
         operators = {query.operator for query in queries} or {None}
-        exports = {runner.role == "exporter" for runner in runners} or {True, False}
+        exports = {runner.takes_programs for runner in runners} or {True, False}
         for op in (op for op in families() if isinstance(op, Group) in exports):
             if any(pattern is None or any(map(pattern.fullmatch, _capitals(op))) for pattern in operators):
                 yield from (Id(ref.id, frameworks_of(ref)) for ref in op.refs(profile or self.profile))

@@ -5,17 +5,17 @@ from textwrap import indent
 import numpy as np
 from onnx import printer
 
-from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.case import AnyCase, ProgramCase
 from onnx_conformance.oracle import Expected
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.spec.types import Array, is_float, is_native, name_of
 
 
-def explain(case: Case) -> str:
+def explain(case: AnyCase) -> str:
     lines = [case.id, f"  {case.requirement}"]
-    if case.script:
-        lines += [f"  The model comes from the exporter, which is asked for opset {case.script.opset}."]
-        for framework, source in case.script.sources.items():
+    if isinstance(case, ProgramCase):
+        lines += [f"  The model comes from the exporter, which is asked for opset {case.opset}."]
+        for framework, source in case.sources.items():
             lines += ["", f"Script for {framework}", indent(source.strip(), "  ")]
         return "\n".join([*lines, "", f"Digest {case.digest}"])
     lines += [f"  Not scored: {reason}." for reason in case.unspecified]

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from onnx import ModelProto
-
-from onnx_conformance.cases.case import PROFILES, Case, Script
+from onnx_conformance.cases.case import PROFILES, ProgramCase
 from onnx_conformance.cases.declarations import DECLARED
 from onnx_conformance.oracle.accuracy import REVISION
 
@@ -53,12 +51,11 @@ class ScriptRef:
     def frameworks(self) -> tuple[str, ...]:
         return tuple(self.entry.sources)
 
-    def build(self) -> Case:
+    def build(self) -> ProgramCase:
         entry = self.entry
         sources = {name: self.group.complete(name, entry.type, text) for name, text in entry.sources.items()}
         digest = hashlib.sha256(repr((sources, entry.opset, REVISION)).encode()).hexdigest()[:16]
-        script = Script(sources, entry.opset, entry.insists_on_opset)
-        return Case(self.id, entry.requirement, ModelProto(), b"", [], [], None, digest, script=script)
+        return ProgramCase(self.id, entry.requirement, digest, sources, entry.opset, entry.insists_on_opset)
 
 
 class Group:

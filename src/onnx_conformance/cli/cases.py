@@ -39,7 +39,7 @@ def explain(case: str) -> None:
 @click.option("--overwrite", is_flag=True, help="Replace the folders of these cases if they are there.")
 def export(queries: tuple[str, ...], profile: str | None, out: Path, overwrite: bool) -> None:
     """Write the selected cases as ONNX test folders. Those for exporters have no model, and are skipped."""
-    from onnx_conformance.cases.case import frameworks_of
+    from onnx_conformance.cases.case import Case, frameworks_of
     from onnx_conformance.cases.catalogue import Selection
     from onnx_conformance.cases.export import export_case, folder_name
 
@@ -51,7 +51,9 @@ def export(queries: tuple[str, ...], profile: str | None, out: Path, overwrite: 
         shutil.rmtree(path)
     with options.progress_bar("Exporting") as update:
         for done, ref in enumerate(refs, 1):
-            export_case(ref.build(), out)
+            case = ref.build()
+            assert isinstance(case, Case)
+            export_case(case, out)
             update(done, len(refs))
     click.echo(f"Wrote {len(refs):,} test folders to {out}")
 

@@ -93,6 +93,7 @@ def diagnose(
     from onnx_conformance.diagnosis import diagnose as diagnosing
     from onnx_conformance.diagnosis import loading, repro
     from onnx_conformance.diagnosis.inputs import feeds_for
+    from onnx_conformance.results.rows import Row
 
     chosen = options.one_runner(name, backend, python)
     diagnosing.require_backend(chosen)
@@ -103,7 +104,8 @@ def diagnose(
         found = diagnosing.diagnose(whole, feeds, entrant, timeout, update)
     click.echo("\n".join(found.lines))
     if found.finding and out:
-        click.echo(repro.write(found.finding.piece.case(), found.finding.row, entrant, out, timeout))
+        case = found.finding.piece.case()
+        click.echo(repro.write(case, Row(case.id, found.finding.verdict), entrant, out, timeout))
     elif found.finding:
         click.echo("Add --out DIR for the smallest model that shows it, a script and a bug report.")
     raise SystemExit(int(bool(found.finding) or found.whole.status == "unsupported"))

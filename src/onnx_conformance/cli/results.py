@@ -36,7 +36,7 @@ def report(runs: tuple[Path, ...], form: str, unwitnessed: bool) -> None:
 @click.option("--out", type=options.folder, required=True, metavar="DIR", help="Where the pages go.")
 def site(runs: tuple[Path, ...], out: Path) -> None:
     """Render results as a static website."""
-    from onnx_conformance.execution.publishing import load_whole
+    from onnx_conformance.publishing.publish import load_whole
     from onnx_conformance.results.history import History, read_history
     from onnx_conformance.website import render_site
 
@@ -69,7 +69,7 @@ def publish(runs: tuple[Path, ...], folder: Path, form: str) -> None:
     A runner that is not in the runs, or that did not start, keeps its earlier results.
     """
     from onnx_conformance.analysis import diffs, reports
-    from onnx_conformance.execution import publishing
+    from onnx_conformance.publishing import publish as publishing
 
     comparisons, problems = publishing.publish(runs, folder)
     click.echo(diffs.FORMATS[form](comparisons), nl=False)

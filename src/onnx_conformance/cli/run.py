@@ -88,8 +88,9 @@ def run(
     """
     from onnx_conformance.cases.catalogue import Selection
     from onnx_conformance.execution import run as running
-    from onnx_conformance.execution.expectations import ExpectationsFile
     from onnx_conformance.execution.run import Earlier, Plan
+    from onnx_conformance.gates.expectations import ExpectationsFile
+    from onnx_conformance.gates.holding import unmet
     from onnx_conformance.workers.runners import resolve_all
 
     if resume and overwrite:
@@ -108,7 +109,7 @@ def run(
         with options.progress_bar("Running") as update:
             entrants = running.run(plan, update)
         if baseline:
-            from onnx_conformance.execution.confirming import confirm
+            from onnx_conformance.gates.confirming import confirm
 
             confirm(plan, entrants, before)
     except KeyboardInterrupt:
@@ -126,7 +127,7 @@ def run(
         click.echo(f"Site:    {front.as_uri()}\nMatrix:  {front.with_name('matrix.html').as_uri()}")
     complaints = [entrant.problem for entrant in entrants if entrant.problem]
     if known:
-        complaints += running.unmet(plan, entrants, known)
+        complaints += unmet(plan, entrants, known)
     if complaints:
         click.echo("\n" + "\n\n".join(complaints), err=True)
         raise SystemExit(1)

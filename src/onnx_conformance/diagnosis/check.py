@@ -16,7 +16,7 @@ from onnx_conformance.diagnosis import evidence as gathering
 from onnx_conformance.diagnosis.evidence import WRONG_ANSWERS, Evidence, without_sources
 from onnx_conformance.diagnosis.loading import tensors_in
 from onnx_conformance.diagnosis.matching import Operator, Patterns, Reason
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.schemas import REVIEWED, history
 from onnx_conformance.spec.uses import Use, uses_in
 

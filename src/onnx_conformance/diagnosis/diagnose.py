@@ -18,9 +18,10 @@ from onnx_conformance.diagnosis.pieces import ForeignNodeError, Traced
 from onnx_conformance.diagnosis.shrink import shrink
 from onnx_conformance.errors import InputError, StartError
 from onnx_conformance.execution.bench import Entrant, close_workers, enter, worker_of
-from onnx_conformance.results.rows import FAILURES, Row, Status
+from onnx_conformance.results.verdicts import FAILURES, Status, Verdict
 from onnx_conformance.spec.uses import uses_in
 from onnx_conformance.spec.values import Value
+from onnx_conformance.workers.roles import RUN_MODELS
 from onnx_conformance.workers.runners import Runner
 
 Progress = Callable[[int, int], None]
@@ -39,13 +40,13 @@ def started(runner: Runner, timeout: float) -> Iterator[Entrant]:
 
 
 def require_backend(runner: Runner) -> None:
-    if runner.role not in ("runtime", "importer"):
+    if runner.role not in RUN_MODELS:
         raise InputError(f"{runner.name} runs no models: its role is {runner.role}.")
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    whole: Row
+    whole: Verdict
     finding: Finding | None
     lines: list[str]
 
@@ -58,9 +59,9 @@ def diagnose(
         bench = Bench(Traced(model, feeds, worker, timeout), worker, timeout)
     except ForeignNodeError as error:
         node = model.graph.node[error.place]
-        row = Row("diagnosis", Status.UNSUPPORTED, str(error))
+        found = Verdict(Status.UNSUPPORTED, str(error))
         return Diagnosis(
-            row, None, [f"unsupported  on {entrant.label}", f"  {node.op_type} {label(node)!r}: {error}"]
+            found, None, [f"unsupported  on {entrant.label}", f"  {node.op_type} {label(node)!r}: {error}"]
         )
     whole = bench.whole()
     if whole.status is Status.HARNESS_ERROR:
@@ -71,7 +72,7 @@ def diagnose(
     return Diagnosis(whole, finding, list(_found(whole, finding, bench, entrant)))
 
 
-def _nothing(whole: Row, bench: Bench, entrant: Entrant) -> Iterator[str]:
+def _nothing(whole: Verdict, bench: Bench, entrant: Entrant) -> Iterator[str]:
     yield f"Nothing goes wrong on {entrant.label}, in {len(bench.traced.nodes):,} nodes."
     if whole.status is Status.IMPRECISE:
         yield f"  The outputs drift, but no node is at fault: {whole.message.splitlines()[0]}"
@@ -81,13 +82,13 @@ def _nothing(whole: Row, bench: Bench, entrant: Entrant) -> Iterator[str]:
         yield f"  Not judged: {', '.join(foreign)}."
 
 
-def _found(whole: Row, finding: Finding, bench: Bench, entrant: Entrant) -> Iterator[str]:
+def _found(whole: Verdict, finding: Finding, bench: Bench, entrant: Entrant) -> Iterator[str]:
     nodes = [bench.traced.nodes[place] for place in finding.places]
     nodes = [node for node in nodes if node.op_type != "Constant"] or nodes
     where = "one node" if len(nodes) == 1 else f"{len(nodes):,} nodes together"
-    yield f"{finding.row.status}  on {entrant.label}, at {where}"
+    yield f"{finding.verdict.status}  on {entrant.label}, at {where}"
     yield from (f"  {node.op_type} {label(node)!r}" for node in nodes[:20])
-    yield from (f"  {line}" for line in finding.row.message.splitlines())
+    yield from (f"  {line}" for line in finding.verdict.message.splitlines())
     if whole.status is Status.PASS:
         yield "  On these inputs it does not reach the model's outputs."
 
@@ -107,19 +108,19 @@ def live(model: ModelProto, feeds: Mapping[str, Value], entrant: Entrant, timeou
             distinct[tuple(without_sources(uses))].append(place)
     reasons = []
     for places in distinct.values():
-        row, operator = bench.on(traced.cone(places[0], 1)), traced.nodes[places[0]].op_type
-        if row.status in FAILURES and row.status not in WRONG_ANSWERS:
+        found, operator = bench.on(traced.cone(places[0], 1)), traced.nodes[places[0]].op_type
+        if found.status in FAILURES and found.status not in WRONG_ANSWERS:
             # A runner may need to know a parameter that it can work out from the nodes before.
-            row = min(
-                row, bench.on(traced.cone(places[0], len(traced.nodes))), key=lambda r: r.status in FAILURES
+            found = min(
+                found, bench.on(traced.cone(places[0], len(traced.nodes))), key=lambda r: r.status in FAILURES
             )
-        if row.status in (*FAILURES, Status.HARNESS_ERROR):
+        if found.status in (*FAILURES, Status.HARNESS_ERROR):
             verdict = (
-                "risky" if row.status in WRONG_ANSWERS else "no" if row.status in FAILURES else "unknown"
+                "risky" if found.status in WRONG_ANSWERS else "no" if found.status in FAILURES else "unknown"
             )
-            evidence = [Result("live", row.status, row.message, ())]
+            evidence = [Result("live", found.status, found.message, ())]
             names = [label(traced.nodes[place]) for place in places]
             reasons.append(
-                Reason(verdict, f"{operator} is {row.status} when run alone", evidence, nodes=names)
+                Reason(verdict, f"{operator} is {found.status} when run alone", evidence, nodes=names)
             )
     return Answer(reasons, *about)

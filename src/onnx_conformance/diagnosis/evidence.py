@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onnx_conformance.analysis import table
-from onnx_conformance.results.journal import Header
-from onnx_conformance.results.rows import SCORED, Status
+from onnx_conformance.results.headers import Header
+from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.spec.schemas import history
 from onnx_conformance.spec.uses import Use, decode
+from onnx_conformance.workers.roles import RUN_MODELS
 
 WRONG_ANSWERS = (Status.WRONG, Status.IMPRECISE)
 _SUITES = ("operators", "dtypes", "graphs", "quantization")
@@ -52,7 +53,7 @@ def gather(runs: Sequence[Path], runners: Collection[str], operators: Collection
         return suite in _SUITES and (subject in operators or is_topic) and subject != "Compositions"
 
     def runs_models(header: Header) -> bool:
-        return header.runner in runners if runners else header.role in ("runtime", "importer")
+        return header.runner in runners if runners else header.role in RUN_MODELS
 
     sheets = [sheet for sheet in table.read_sheets(runs) if runs_models(sheet.headers[-1])]
     if not sheets:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import inspect
 import re
 
-from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.case import ProgramCase
 from onnx_conformance.cases.scripts import joined
 from onnx_conformance.diagnosis.rendering import SCRIPT, imported_modules, render
-from onnx_conformance.execution.exporters import opset_for, source_for
+from onnx_conformance.judging.exporters import opset_for, source_for
 from onnx_conformance.results.rows import Row
 from onnx_conformance.workers import exporting
 from onnx_conformance.workers.disclosure import public_name
@@ -17,9 +17,8 @@ from onnx_conformance.workers.runners import Runner
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
 
 
-def reproducer(case: Case, runner: Runner, row: Row | None = None) -> dict[str, bytes]:
+def reproducer(case: ProgramCase, runner: Runner, row: Row | None = None) -> dict[str, bytes]:
     """The files of a folder, by name. `row` is the case's result, without which only a gross mismatch shows."""
-    assert case.script is not None
     assert runner.adapter is not None
     adapter = runner.adapter.read_text(encoding="utf-8-sig")
     is_configured = "def configure_adapter(" in adapter
@@ -30,18 +29,18 @@ def reproducer(case: Case, runner: Runner, row: Row | None = None) -> dict[str, 
             "from adapter import configure_adapter, export" if is_configured else "from adapter import export"
         )
     shared = [inspect.getsource(function) for function in (exporting.leaves, exporting.dynamic_axes)]
-    definitions = joined(source_for(case.script, runner), adapter, *shared)
+    definitions = joined(source_for(case, runner), adapter, *shared)
 
     result = row.describe(str(public_name(runner))) if row else ""
     about = "\n".join([case.id, case.requirement, result]).splitlines()
-    mismatch = row.details.get("mismatch") if row else None
+    mismatch = row.verdict.details.get("mismatch") if row else None
     files[SCRIPT] = render(
         "exporter.py",
         runner,
         about=dict.fromkeys(line.strip() for line in about),
         definitions=definitions,
         is_configured=is_configured,
-        opset=opset_for(case.script, runner),
+        opset=opset_for(case, runner),
         opset_is_ceiling=runner.settings.exporter.opset_is_ceiling,
         element=mismatch if mismatch and mismatch["is_float"] else None,
     ).encode()

@@ -13,9 +13,9 @@ import numpy as np
 
 from onnx_conformance.analysis.causes import gist
 from onnx_conformance.diagnosis.pieces import Piece, Traced
-from onnx_conformance.execution.judge import judge, tidy
+from onnx_conformance.judging.models import failure, judge
 from onnx_conformance.oracle.expected import identical
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.types import epsilon, is_float
 from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.worker import Worker
@@ -23,7 +23,7 @@ from onnx_conformance.workers.worker import Worker
 NEIGHBOURHOOD = 8
 _MISMATCHES = (Status.WRONG, Status.IMPRECISE)
 _FAULTS = (Status.UNSUPPORTED, Status.ERROR, Status.CRASH, Status.TIMEOUT)
-_PLAINLY_RIGHT = Row("diagnosis", Status.PASS)
+_PLAINLY_RIGHT = Verdict(Status.PASS)
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Finding:
     places: list[int]
     """The fewest nodes that show it."""
     piece: Piece
-    row: Row
+    verdict: Verdict
 
 
 @dataclass(frozen=True)
@@ -40,27 +40,27 @@ class Bench:
     worker: Worker
     timeout: float
 
-    def verdict(self, piece: Piece, expected: Sequence[Value] | None = None) -> Row:
+    def verdict(self, piece: Piece, expected: Sequence[Value] | None = None) -> Verdict:
         """Outputs that are plainly the `expected` ones spare the oracle its bounds."""
         reply = self.worker.run(piece.model.SerializeToString(), [piece.feeds], self.timeout)
         if reply.outcome != "outputs":
-            return Row("diagnosis", Status(reply.outcome), tidy(reply.message))
+            return failure(reply)
         if expected is not None and _are_plainly(reply.outputs[0], expected):
             return _PLAINLY_RIGHT
-        return judge(piece.case(), reply)
+        return judge(piece.case(), reply).tidied()
 
-    def on(self, places: Collection[int], outputs: Collection[str] | None = None) -> Row:
+    def on(self, places: Collection[int], outputs: Collection[str] | None = None) -> Verdict:
         if self.traced.foreign.intersection(places):
-            return Row("diagnosis", Status.UNSPECIFIED)
+            return Verdict(Status.UNSPECIFIED)
         piece = self.traced.piece(places, outputs)
         return self.verdict(piece, [self.traced.values[value.name] for value in piece.model.graph.output])
 
-    def whole(self) -> Row:
+    def whole(self) -> Verdict:
         traced = self.traced
         if traced.foreign:
             reply = self.worker.run(traced.model.SerializeToString(), [traced.feeds], self.timeout)
             if reply.outcome == "outputs":
-                return Row("diagnosis", Status.UNSPECIFIED, "It has operators that no specification covers.")
+                return Verdict(Status.UNSPECIFIED, "It has operators that no specification covers.")
         expected = [traced.values[value.name] for value in traced.model.graph.output]
         return self.verdict(Piece(traced.model, traced.feeds), expected)
 
@@ -87,28 +87,29 @@ def _are_plainly(actual: Value, expected: Value) -> bool:
         )
 
 
-def shows(whole: Row) -> Callable[[Row], bool]:
+def shows(whole: Verdict) -> Callable[[Verdict], bool]:
     """Whether a piece's result is the fault that is looked for. A piece may be refused for reasons of its own."""
     if whole.status in _FAULTS:
         cause = gist(whole.message, "")
-        return lambda row: (
-            row.status is whole.status and (row.status is Status.CRASH or gist(row.message, "") == cause)
+        return lambda verdict: (
+            verdict.status is whole.status
+            and (verdict.status is Status.CRASH or gist(verdict.message, "") == cause)
         )
-    return lambda row: (
-        row.status is Status.WRONG or (row.status is Status.IMPRECISE and whole.status in _MISMATCHES)
+    return lambda verdict: (
+        verdict.status is Status.WRONG or (verdict.status is Status.IMPRECISE and whole.status in _MISMATCHES)
     )
 
 
-def locate(bench: Bench, whole: Row, on_progress: Callable[[int, int], None]) -> Finding | None:
+def locate(bench: Bench, whole: Verdict, on_progress: Callable[[int, int], None]) -> Finding | None:
     traced, is_it = bench.traced, shows(whole)
     for place, node in enumerate(traced.nodes):
         on_progress(place + 1, len(traced.nodes))
         # What the ancestors may carry in widens the bounds, so a node that is off at all is also tried alone.
         for size in (NEIGHBOURHOOD, 1) if node.op_type != "Constant" else ():
-            row = bench.on(cone := traced.cone(place, size))
-            if is_it(row):
+            verdict = bench.on(cone := traced.cone(place, size))
+            if is_it(verdict):
                 return _fewest(bench, cone, is_it)
-            if row is _PLAINLY_RIGHT:
+            if verdict is _PLAINLY_RIGHT:
                 break
     everything = [place for place in range(len(traced.nodes)) if place not in traced.foreign]
     if whole.status in (Status.WRONG, *_FAULTS):
@@ -119,7 +120,7 @@ def locate(bench: Bench, whole: Row, on_progress: Callable[[int, int], None]) ->
     return None
 
 
-def _fewest(bench: Bench, places: list[int], is_it: Callable[[Row], bool]) -> Finding:
+def _fewest(bench: Bench, places: list[int], is_it: Callable[[Verdict], bool]) -> Finding:
     """Drop ever shorter runs of nodes, and then outputs, for as long as the fault stays."""
     run = max(len(places) // 2, 1)
     while run:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 from onnx_conformance.diagnosis.evidence import WRONG_ANSWERS, Evidence, Result
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.schemas import history
 from onnx_conformance.spec.uses import Use
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.case import AnyCase, Case, ProgramCase
+from onnx_conformance.cases.exercises import TrainingCase
 from onnx_conformance.cases.explain import explain
 from onnx_conformance.cases.export import write_folder
 from onnx_conformance.diagnosis.exporter_scripts import reproducer
@@ -18,7 +19,8 @@ from onnx_conformance.diagnosis.rendering import MISMATCH, SCRIPT, options_of, r
 from onnx_conformance.diagnosis.scripts import scripts
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import Entrant
-from onnx_conformance.results.rows import FAILURES, MEANINGS, Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import FAILURES, MEANINGS, Stage, Status
 from onnx_conformance.workers.disclosure import WITHHELD, public_name
 from onnx_conformance.workers.worker import START_SECONDS
 
@@ -30,16 +32,19 @@ def require_empty(folder: Path | None) -> None:
         raise InputError(f"{folder} is not empty. Choose another --out.")
 
 
-def write(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
+def write(case: AnyCase, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
     """Returns what to tell the user. The script is run, so that nobody is sent one that shows nothing."""
     folder.mkdir(parents=True, exist_ok=True)
-    outcome = (_with_program if case.script else _with_model)(case, row, entrant, folder, timeout)
+    if isinstance(case, ProgramCase):
+        outcome = _with_program(case, row, entrant, folder, timeout)
+    else:
+        outcome = _with_model(case, row, entrant, folder, timeout)
     report = _report(case, row, entrant, outcome, has_script=(folder / SCRIPT).exists())
     (folder / "README.md").write_text(report, "utf-8")
     return f"Wrote {folder}, with the bug report in README.md. {outcome}"
 
 
-def _with_program(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
+def _with_program(case: ProgramCase, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
     for name, content in reproducer(case, entrant.runner, row).items():
         (folder / name).write_bytes(content)
     failed, _ = _tried(row, entrant, folder, timeout)
@@ -49,7 +54,7 @@ def _with_program(case: Case, row: Row, entrant: Entrant, folder: Path, timeout:
 def _with_model(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
     write_folder(case, folder)
     outcome = "There is no script for this runner or this kind of case. The folder is an ONNX test folder."
-    for source, data, modules in () if case.procedure else scripts(case, entrant.runner):
+    for source, data, modules in () if isinstance(case, TrainingCase) else scripts(case, entrant.runner):
         (folder / SCRIPT).write_text(source, "utf-8")
         np.savez(folder / "data.npz", allow_pickle=False, **data)
         for module in modules:
@@ -57,8 +62,8 @@ def _with_model(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: f
         failed, mismatched = _tried(row, entrant, folder, timeout)
         if row.status not in FAILURES:
             return f"The case does not fail on this runner, and `python {SCRIPT}` {'does' if failed else 'passes'}."
-        is_about_values = row.status in (Status.WRONG, Status.IMPRECISE) and not row.message.startswith(
-            "validity"
+        is_about_values = (
+            row.status in (Status.WRONG, Status.IMPRECISE) and row.verdict.stage is not Stage.VALIDITY
         )
         if failed and mismatched == is_about_values:
             return f"`python {SCRIPT}` fails in the same way."
@@ -84,11 +89,10 @@ def _tried(row: Row, entrant: Entrant, folder: Path, timeout: float) -> tuple[bo
     return bool(done.returncode), f"AssertionError: {MISMATCH}".encode() in done.stderr
 
 
-def _report(case: Case, row: Row, entrant: Entrant, outcome: str, has_script: bool) -> str:
+def _report(case: AnyCase, row: Row, entrant: Entrant, outcome: str, has_script: bool) -> str:
     runner = entrant.runner
-    operators = list(
-        dict.fromkeys(node.op_type for node in case.model.graph.node if node.op_type != "Constant")
-    )
+    nodes = () if isinstance(case, ProgramCase) else case.model.graph.node
+    operators = list(dict.fromkeys(node.op_type for node in nodes if node.op_type != "Constant"))
     versions = [f"{name} {version}" for name, version in entrant.versions.items()]
     versions += [
         f"{option.name} = {repr(option.value) if option.is_public else WITHHELD}"
@@ -113,6 +117,6 @@ def _report(case: Case, row: Row, entrant: Entrant, outcome: str, has_script: bo
         outcome=outcome,
         needed=needed if has_script else [],
         versions=[*versions, f"{platform.system()} {platform.machine()}"],
-        is_program=case.script is not None,
+        is_program=isinstance(case, ProgramCase),
         explanation=explanation,
     )

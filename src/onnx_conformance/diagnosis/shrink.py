@@ -12,7 +12,7 @@ from onnx import ModelProto, numpy_helper
 from onnx_conformance.diagnosis.locate import Bench, Finding
 from onnx_conformance.diagnosis.pieces import Piece
 from onnx_conformance.oracle import best_values
-from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Verdict
 from onnx_conformance.spec.types import Array
 from onnx_conformance.spec.values import type_of
 
@@ -20,7 +20,7 @@ _SMALL_ENOUGH = 4
 _INVALID = (ValueError, LookupError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 
 
-def shrink(bench: Bench, finding: Finding, is_it: Callable[[Row], bool]) -> Finding:
+def shrink(bench: Bench, finding: Finding, is_it: Callable[[Verdict], bool]) -> Finding:
     """Axes of one length are cut together, since they are likely to be the same axis."""
     if bench.traced.foreign or not all(isinstance(x, np.ndarray) for x in finding.piece.feeds.values()):
         return finding
@@ -32,8 +32,8 @@ def shrink(bench: Bench, finding: Finding, is_it: Callable[[Row], bool]) -> Find
                 piece = _cut(finding.piece, length, shorter)
             except _INVALID:
                 continue
-            if is_it(row := bench.verdict(piece)):
-                finding = replace(finding, piece=piece, row=row)
+            if is_it(verdict := bench.verdict(piece)):
+                finding = replace(finding, piece=piece, verdict=verdict)
                 break
     return finding
 

@@ -1,1 +1,1 @@
-"""Planning a run, carrying it out, and judging what comes back."""
+"""Planning a run, and carrying it out in batches."""

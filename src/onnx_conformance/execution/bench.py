@@ -11,12 +11,13 @@ from typing import TypeVar
 import numpy as np
 from onnx import parser
 
-from onnx_conformance.cases.case import Case, Ref
+from onnx_conformance.cases.case import AnyCase, Ref
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError, StartError
-from onnx_conformance.execution import exporters, transformers
-from onnx_conformance.execution.judge import judge, tidy
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.judging.examiners import examine
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict, tidy
+from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.workers.environments import Launch, prepare
 from onnx_conformance.workers.runners import Runner
 from onnx_conformance.workers.worker import START_SECONDS, Worker
@@ -42,8 +43,7 @@ class Entrant:
 
     @property
     def label(self) -> str:
-        release = next(iter(self.versions.values()), "")
-        return f"{self.runner.name.removesuffix(f'=={release}')} {release}".strip()
+        return RunnerName.parse(self.runner.name).label(next(iter(self.versions.values()), ""))
 
 
 def enter(runners: Sequence[Runner], timeout: float) -> list[Entrant]:
@@ -76,14 +76,14 @@ def _try_first_program(worker: Worker, timeout: float) -> None:
     worker.ready()
     for ref in Selection().refs([worker.runner])[:1]:
         is_known_good = worker.runner.is_built_in
-        row = exporters.judge_exported(ref.build(), worker, START_SECONDS if is_known_good else timeout)
+        row = examine(ref.build(), worker, START_SECONDS if is_known_good else timeout)()
         is_broken = row.status in (Status.ERROR, Status.CRASH, Status.TIMEOUT) and is_known_good
         if is_broken or row.status is Status.HARNESS_ERROR:
             raise StartError(f"it cannot export {ref.id}: {row.message}")
 
 
 def _try_canary(worker: Worker, timeout: float) -> None:
-    if worker.runner.role == "exporter":
+    if worker.runner.takes_programs:
         _try_first_program(worker, timeout)
         return
     model = parser.parse_model(_CANARY).SerializeToString()
@@ -114,25 +114,9 @@ def close_workers() -> None:
         _WORKERS.popitem()[1].close()
 
 
-def _ask(entrant: Entrant, case: Case | Row, timeout: float) -> Row | Callable[[], Row]:
-    """Give a worker a case, unless it could not be built. Returns the result, or what will judge the reply."""
-    if isinstance(case, Row):
-        return case
-    worker = worker_of(entrant)
-    if case.script:
-        return exporters.judge_exported(case, worker, timeout)
-    if case.procedure:
-        return case.procedure(case, worker, timeout)
-    if worker.runner.role != "transformer":
-        return partial(judge, case, worker.run(case.model_bytes, case.feeds, timeout, case.files))
-    if case.is_rejected or case.must_refuse or case.files:
-        return Row(case.id, Status.NOT_RUN, inapplicable=True)
-    narrows = worker.runner.settings.transformer.narrows_to_float16
-    in_float16 = transformers.narrowed(case) if narrows else None
-    if narrows and in_float16 is None:
-        return Row(case.id, Status.NOT_RUN, inapplicable=True)
-    reply = worker.run(case.model_bytes, [], timeout)
-    return partial(transformers.judge_transformed, case, reply, in_float16)
+def _ask(entrant: Entrant, case: AnyCase | Row, timeout: float) -> Row | Callable[[], Row]:
+    """A case that could not be built is its result already."""
+    return case if isinstance(case, Row) else examine(case, worker_of(entrant), timeout)
 
 
 def _guarded(case_id: str, words: str, step: Callable[[], _T]) -> _T | Row:
@@ -142,16 +126,16 @@ def _guarded(case_id: str, words: str, step: Callable[[], _T]) -> _T | Row:
     except InputError:
         raise
     except StartError as error:
-        return Row(case_id, Status.HARNESS_ERROR, tidy(f"The worker did not start again: {error}"))
+        return Row(case_id, Verdict(Status.HARNESS_ERROR, tidy(f"The worker did not start again: {error}")))
     except Exception as error:
-        return Row(case_id, Status.HARNESS_ERROR, tidy(f"{words}: {error!r}"))
+        return Row(case_id, Verdict(Status.HARNESS_ERROR, tidy(f"{words}: {error!r}")))
 
 
 Task = tuple[Ref, tuple[int, ...]]
 """A case, and the positions of the entrants that still owe a result on it."""
 
 
-def _built(tasks: Sequence[Task]) -> Iterator[list[tuple[str, Case | Row, tuple[int, ...]]]]:
+def _built(tasks: Sequence[Task]) -> Iterator[list[tuple[str, AnyCase | Row, tuple[int, ...]]]]:
     """The cases, a few at a time. Large ones are slow to build, so the time also bounds the memory."""
     built, start = [], time.monotonic()
     for ref, owing in tasks:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import platform
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -15,7 +14,6 @@ from tempfile import mkdtemp
 
 import onnx
 from filelock import FileLock, Timeout
-from numpy._core._multiarray_umath import __cpu_features__
 
 from onnx_conformance.cases.case import Ref, concerns, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
@@ -23,16 +21,17 @@ from onnx_conformance.errors import InputError
 from onnx_conformance.execution import cluster
 from onnx_conformance.execution.bench import Entrant, close_workers, enter
 from onnx_conformance.execution.executors import BATCH_SECONDS, execute, local_executor
-from onnx_conformance.execution.expectations import ExpectationsFile
 from onnx_conformance.results import journal
-from onnx_conformance.results.journal import Header, JournalWriter
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results.headers import Header
+from onnx_conformance.results.journal import JournalWriter
+from onnx_conformance.results.machines import this_machine
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.workers.runners import Runner
 
 _CASES_WORTH_A_JOB = 750
 _CASES_IN_A_PROGRAM = 5
 """An export is slow, but so is the start of another exporter."""
-_SHOWN_COMPLAINTS = 50
 
 
 class Earlier(Enum):
@@ -94,7 +93,7 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
                 _set_aside(plan, entrant.runner)
             if entrant.problem:
                 rows |= {
-                    case: Row(case, Status.HARNESS_ERROR, "The runner did not start.")
+                    case: Row(case, Verdict(Status.HARNESS_ERROR, "The runner did not start."))
                     for case in header.cases
                     if case not in rows
                 }
@@ -156,13 +155,12 @@ def _set_aside(plan: Plan, runner: Runner) -> None:
 
 
 def _header(plan: Plan, entrant: Entrant, refs: Sequence[Ref]) -> Header:
-    features = [name for name, present in __cpu_features__.items() if present]
     return Header(
         format=journal.FORMAT,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         suite=version("onnx-conformance"),
         onnx=onnx.__version__,
-        machine={"system": platform.system(), "architecture": platform.machine(), "features": features},
+        machine=this_machine(),
         runner=entrant.runner.name,
         role=entrant.runner.role,
         ranked=entrant.runner.settings.ranked,
@@ -175,6 +173,8 @@ def _header(plan: Plan, entrant: Entrant, refs: Sequence[Ref]) -> Header:
         queries=list(plan.selection.queries),
         shard=plan.shard_name,
         cases=[ref.id for ref in refs],
+        witness=entrant.runner.settings.witness,
+        casts_for=entrant.runner.casts_for,
     )
 
 
@@ -201,17 +201,3 @@ def _kept(plan: Plan, entrant: Entrant, header: Header) -> tuple[Header, dict[st
     # What the environment prevented is tried again.
     kept = {row.case: row for row in rows if row.status is not Status.HARNESS_ERROR}
     return (header if earlier.problem else earlier), kept
-
-
-def unmet(plan: Plan, entrants: Sequence[Entrant], known: ExpectationsFile) -> list[str]:
-    """How the finished run differs from what was expected of it."""
-    complaints: list[str] = []
-    for entrant in (entrant for entrant in entrants if not entrant.problem):
-        expectations = known.of(entrant.runner.name)
-        complaints += expectations.stale_complaints(plan.selection)
-        _, rows = journal.read_journal(plan.journals(entrant.runner)[0])
-        complaints += filter(
-            None, (expectations.complaint(row, entrant.label) for row in sorted(rows, key=lambda r: r.case))
-        )
-    hidden = len(complaints) - _SHOWN_COMPLAINTS
-    return complaints[:_SHOWN_COMPLAINTS] + [f"And {hidden:,} more."] * (hidden > 0)

@@ -12,6 +12,7 @@ from onnx_conformance.spec.training_info import Feeds, Step, drive
 from onnx_conformance.spec.training_validity import require_valid_training_info
 from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.environments import prepare
+from onnx_conformance.workers.roles import RUN_MODELS
 from onnx_conformance.workers.runners import resolve
 from onnx_conformance.workers.worker import Worker
 
@@ -31,7 +32,7 @@ def train(
         raise InputError("The model has no training_info.")
     require_valid_training_info(model)
     found = resolve(runner)
-    if found.role not in ("runtime", "importer"):
+    if found.role not in RUN_MODELS:
         raise InputError(f"{found.name} is a {found.role}, and runs no models.")
     return _steps(model, batches, Worker(found, prepare(found)), initialize, timeout)
 

@@ -17,7 +17,7 @@ from onnx_conformance.oracle import Arithmetic, Expected
 from onnx_conformance.oracle.arithmetic import NARROWER_ARITHMETICS
 from onnx_conformance.oracle.evaluator import DivergedError
 from onnx_conformance.oracle.graphs import Result
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.types import Array, is_float
 from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.wire import Junk

@@ -16,8 +16,10 @@ from onnx_conformance.cases.case import Ref, concerns, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import Entrant, enter, run_batch
-from onnx_conformance.execution.expectations import Expectations, ExpectationsFile, outcome
-from onnx_conformance.results.rows import FAILURES, Row, Status
+from onnx_conformance.gates.expectations import Expectations, ExpectationsFile, outcome
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import FAILURES, Status
+from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.runners import Runner
 
 _SHOWN = 5
@@ -52,9 +54,7 @@ class Root(pytest.Collector):
     def collect(self) -> Iterator[pytest.Item]:
         groups = defaultdict(list)
         for ref in self.refs:
-            # An exporter's test is one source operation, as a backend's is one operator.
-            segments = None if self.selection.folder else 5 if frameworks_of(ref) else 4
-            groups["/".join(ref.id.split("/")[:segments])].append(ref)
+            groups[_test_name(ref)].append(ref)
         for name, refs in groups.items():
             for contestant in self.contestants:
                 if own := [ref for ref in refs if concerns(ref, contestant.runner)]:
@@ -64,6 +64,14 @@ class Root(pytest.Collector):
                 yield StaleEntries.from_parent(
                     self, name="expectations", contestant=contestant, selection=self.selection
                 )
+
+
+def _test_name(ref: Ref) -> str:
+    """An exporter's test is one source operation, as a backend's is one operator. A folder is a test by itself."""
+    parts = CaseId.parse(ref.id)
+    if parts.is_folder:
+        return ref.id
+    return parts.through_scenario if frameworks_of(ref) else parts.through_type
 
 
 class _Item(pytest.Item):

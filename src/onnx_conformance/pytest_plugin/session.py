@@ -11,12 +11,13 @@ import pytest
 from onnx_conformance.cases.case import Ref
 from onnx_conformance.cases.catalogue import Selection, families
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution import collapsing
 from onnx_conformance.execution.bench import close_workers
-from onnx_conformance.execution.expectations import ExpectationsFile
+from onnx_conformance.gates import updating
+from onnx_conformance.gates.expectations import ExpectationsFile
 from onnx_conformance.pytest_plugin import DEFAULT_EXPECTATIONS
 from onnx_conformance.pytest_plugin.items import Cases, Contestant, Root
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.verdicts import Status
+from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.runners import Runner, resolve_all
 
 
@@ -62,7 +63,8 @@ class Conformance:
             for op in families()
             if any(op.source.is_relative_to(installed / path) for path in named)
         }
-        return [ref for ref in refs if tuple(ref.id.split("/")[:2]) in wanted]
+        ids = [CaseId.parse(ref.id) for ref in refs]
+        return [ref for ref, parts in zip(refs, ids, strict=True) if (parts.suite, parts.subject) in wanted]
 
     def _expectations(self, runner: Runner, *, is_own_suite: bool) -> ExpectationsFile | None:
         named = self.config.option.onnx_expectations
@@ -108,7 +110,7 @@ class Conformance:
         for contestant in self.contestants:
             name, file = contestant.runner.name, contestant.file
             if file and self.seen[name]:
-                count = collapsing.update(file, name, self.seen[name], self.selection)
+                count = updating.update(file, name, self.seen[name], self.selection)
                 file.save()
                 self.written.append(
                     f"{file.path} has {count} {'entry' if count == 1 else 'entries'} for {name}."

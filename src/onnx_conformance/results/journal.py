@@ -6,43 +6,31 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import MISSING, asdict, fields, replace
 from io import BufferedIOBase
 from pathlib import Path
 from shutil import copyfileobj
-from typing import Any, TypeVar
+from sys import intern
+from typing import Any
 
 from onnx_conformance.errors import InputError
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.results import migration, verdicts
+from onnx_conformance.results.headers import Header
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 
-FORMAT = 1
+FORMAT = 2
 OPEN, COMPLETE = ".jsonl", ".jsonl.gz"
 
-_T = TypeVar("_T", "Header", Row)
-
-
-@dataclass(frozen=True)
-class Header:
-    format: int
-    started: str
-    suite: str
-    """The version of this package."""
-    onnx: str
-    machine: dict[str, Any]
-    runner: str
-    role: str
-    ranked: bool
-    versions: dict[str, str]
-    """What the adapter reports, with the backend itself first."""
-    options: dict[str, Any]
-    problem: str
-    """Why the runner could not be started, if it could not."""
-    profile: str
-    queries: list[str]
-    shard: str
-    cases: list[str]
-    """The plan. A case that is here and has no row was not run."""
+_KINDS = {"str": str, "int": int, "bool": bool, "dict": dict, "list": list}
+_HEADER_KINDS = {f.name: _KINDS[str(f.type).partition("[")[0]] for f in fields(Header)}
+_HEADER_NEEDS = {f.name for f in fields(Header) if f.default is MISSING}
+_ROW_KINDS: dict[str, type] = {
+    **dict.fromkeys(["case", "message", "requirement", "digest", *verdicts.FIELDS], str),
+    **dict.fromkeys(["may_refuse", "beyond_core", "inapplicable", "depends_on_cpu"], bool),
+    **dict.fromkeys(["types", "details"], dict),
+}
 
 
 def stem(runner: str, shard: str = "") -> str:
@@ -51,23 +39,64 @@ def stem(runner: str, shard: str = "") -> str:
 
 
 def read_journal(path: Path) -> tuple[Header, Iterator[Row]]:
-    header, records = read_records(path)
-    return header, (Row(**{**_known(Row, record), "status": Status(record["status"])}) for record in records)
-
-
-def read_records(path: Path) -> tuple[Header, Iterator[dict[str, Any]]]:
-    """The rows as checked dicts, which cost less than `Row`s."""
     lines = _lines(path)
     first = next(lines, None)
     if first is None or not isinstance(first[1].get("format"), int):
         raise InputError(f"{path} is not a journal: it does not start with a header.")
     if first[1]["format"] > FORMAT:
         raise InputError(f"{path} has format {first[1]['format']}, which needs a newer onnx-conformance.")
-    return parse_header(path, first[1]), (_checked(Row, path, *line) for line in lines)
+    header = parse_header(path, first[1])
+    return header, _rows(path, header, lines)
 
 
 def parse_header(path: Path, record: dict[str, Any]) -> Header:
-    return Header(**_known(Header, _checked(Header, path, 1, record)))
+    """Fields that a later release adds are passed over."""
+    _check(record, _HEADER_KINDS, _HEADER_NEEDS, path, 1)
+    header = Header(**{name: value for name, value in record.items() if name in _HEADER_KINDS})
+    return migration.upgraded(header) if header.format == 1 else header
+
+
+def _rows(path: Path, header: Header, lines: Iterator[tuple[int, dict[str, Any]]]) -> Iterator[Row]:
+    """Most verdicts and texts come many times, so one copy of each is kept."""
+    known: dict[str, Verdict] = {}
+    for number, record in lines:
+        _check(record, _ROW_KINDS, {"case", "status"}, path, number)
+        take = record.pop
+        case = intern(take("case"))
+        about = {
+            "requirement": intern(take("requirement", "")),
+            "digest": intern(take("digest", "")),
+            "types": take("types", {}),
+            "may_refuse": take("may_refuse", False),
+            "beyond_core": take("beyond_core", False),
+            "inapplicable": take("inapplicable", False),
+        }
+        if header.format == 1:
+            record["depends_on_cpu"] = migration.depends_on_cpu(case, header.role)
+        key = repr(record)
+        if key not in known:
+            try:
+                known[key] = _verdict(record, header)
+            except ValueError as error:
+                raise InputError(f"{path} is damaged (line {number}: {error}).") from error
+        yield Row(case, known[key], **about)
+
+
+def _verdict(record: dict[str, Any], header: Header) -> Verdict:
+    cpu = record.get("cpu", header.cpu) if record.get("depends_on_cpu") else ""
+    if header.format == 1:
+        status, message = Status(record["status"]), record.get("message", "")
+        return migration.verdict_of(status, message, record.get("details", {}), header.role, cpu)
+    return Verdict.of_record(record | {"cpu": cpu})
+
+
+def _record(row: Row, header: Header) -> dict[str, Any]:
+    """`message` is there for people and other programs. It is not read back."""
+    record = {"case": row.case, **row.verdict.record(), "message": row.message, **vars(row)}
+    record |= {"verdict": None, "depends_on_cpu": bool(row.verdict.cpu)}
+    if row.verdict.cpu == header.cpu:
+        record["cpu"] = None
+    return {name: value for name, value in record.items() if value}
 
 
 def _lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -93,29 +122,12 @@ def _lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         ) from error
 
 
-_KINDS = {"str": str, "Status": str, "int": int, "bool": bool, "dict": dict, "list": list}
-_FIELDS = {
-    kind: {f.name: _KINDS[str(f.type).partition("[")[0]] for f in fields(kind)} for kind in (Header, Row)
-}
-_REQUIRED = {Header: _FIELDS[Header].keys(), Row: {"case", "status"}}
-_STATUSES = {status.value for status in Status}
-
-
-def _known(kind: type[_T], record: dict[str, Any]) -> dict[str, Any]:
-    """Fields that a later release adds are passed over."""
-    return {name: value for name, value in record.items() if name in _FIELDS[kind]}
-
-
-def _checked(kind: type[_T], path: Path, number: int, record: dict[str, Any]) -> dict[str, Any]:
-    kinds = _FIELDS[kind]
+def _check(record: dict[str, Any], kinds: Mapping[str, type], needs: set[str], path: Path, line: int) -> None:
     for name, value in record.items():
-        if not isinstance(value, kinds.get(name, object)) or (name == "status" and value not in _STATUSES):
-            raise InputError(f"{path} is damaged (line {number}: {name} cannot be {value!r}).")
-    if not record.keys() >= _REQUIRED[kind]:
-        raise InputError(
-            f"{path} is damaged (line {number}: it has no {min(_REQUIRED[kind] - record.keys())})."
-        )
-    return record
+        if not isinstance(value, kinds.get(name, object)):
+            raise InputError(f"{path} is damaged (line {line}: {name} cannot be {value!r}).")
+    if not record.keys() >= needs:
+        raise InputError(f"{path} is damaged (line {line}: it has no {min(needs - record.keys())}).")
 
 
 class JournalWriter:
@@ -124,14 +136,15 @@ class JournalWriter:
     def __init__(self, base: Path, header: Header, rows: Iterable[Row] = ()) -> None:
         self._open, self._complete = Path(f"{base}{OPEN}"), Path(f"{base}{COMPLETE}")
         self._draft = Path(f"{base}.draft")
+        self._header = replace(header, format=FORMAT)
         self._file = self._draft.open("w", encoding="ascii")
-        self._file.write(json.dumps(asdict(header)) + "\n")
+        self._file.write(json.dumps(asdict(self._header)) + "\n")
         self.append(rows)
         self._draft.replace(self._open)
         self._complete.unlink(missing_ok=True)
 
     def append(self, rows: Iterable[Row]) -> None:
-        self._file.writelines(json.dumps({k: v for k, v in vars(row).items() if v}) + "\n" for row in rows)
+        self._file.writelines(json.dumps(_record(row, self._header)) + "\n" for row in rows)
         self._file.flush()
 
     def close(self) -> None:

@@ -1,33 +1,24 @@
-"""One runner's results as parallel lists, which is how journals and snapshots are read for analysis."""
+"""One runner's results as parallel arrays, which is how journals and snapshots are read for analysis."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from sys import intern
 from typing import Any
 
-from onnx_conformance.results.journal import Header, read_records
-from onnx_conformance.results.rows import Status
+import numpy as np
+from numpy.typing import NDArray
 
-INAPPLICABLE = ""
-"""The status of a row that no table has."""
+from onnx_conformance.results.headers import Header
+from onnx_conformance.results.journal import read_journal
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import UNREACHED
 
-FIELDS = (
-    "case",
-    "status",
-    "message",
-    "requirement",
-    "digest",
-    "types",
-    "may_refuse",
-    "beyond_core",
-    "details",
-    "traits",
-)
-"""A `Row`'s, with `types` as `T=int8 Tind=int64` and `details` as JSON. Only a snapshot has `traits`."""
+FIELDS = ("case", "verdict", "requirement", "digest", "types", "may_refuse", "beyond_core", "traits")
+"""A `Row`'s, with `types` as `T=int8 Tind=int64`, and None as the verdict of a case that does not apply.
+Only a snapshot has `traits`."""
 FLAGS = ("may_refuse", "beyond_core")
 
 
@@ -35,41 +26,32 @@ FLAGS = ("may_refuse", "beyond_core")
 class Sheet:
     headers: list[Header]
     """Those of the journals that it came from, without their plans."""
-    fields: dict[str, Sequence[Any]]
+    fields: dict[str, NDArray[Any]]
+
+    @property
+    def latest(self) -> Header:
+        return self.headers[-1]
+
+    def only(self, kept: Sequence[bool] | NDArray[Any]) -> Sheet:
+        mask = np.asarray(kept, bool)
+        return Sheet(self.headers, {name: values[mask] for name, values in self.fields.items()})
 
 
 def of_journal(path: Path) -> Sheet:
-    header, records = read_records(path)
-    return _sheet(header, header.cases, {row[0]: row for row in _rows(records)})
+    header, rows = read_journal(path)
+    return of_rows(header, header.cases, rows)
 
 
-def unreached(header: Header, cases: Sequence[str]) -> Sheet:
-    return _sheet(header, cases, {})
+def of_rows(header: Header, plan: Sequence[str], rows: Iterable[Row]) -> Sheet:
+    """A case of the plan that has no row is `not_run`."""
+    found = {row.case: _values(row) for row in rows}
+    left = [_values(Row(case, UNREACHED)) for case in plan if case not in found]
+    table = np.array([*left, *found.values()], object).reshape(-1, len(FIELDS))
+    fields = {name: table[:, place] for place, name in enumerate(FIELDS)}
+    return Sheet([replace(header, cases=[])], fields | {name: fields[name].astype(bool) for name in FLAGS})
 
 
-def _sheet(header: Header, plan: Sequence[str], rows: dict[str, tuple[Any, ...]]) -> Sheet:
-    left = [
-        (case, Status.NOT_RUN.value, "", "", "", "", False, False, "", "")
-        for case in plan
-        if case not in rows
-    ]
-    columns = list(zip(*left, *rows.values(), strict=True)) or [()] * len(FIELDS)
-    return Sheet([replace(header, cases=[])], dict(zip(FIELDS, columns, strict=True)))
-
-
-def _rows(records: Iterator[dict[str, Any]]) -> Iterator[tuple[Any, ...]]:
-    """Most texts are the same for every runner, so one copy of each is kept."""
-    for record in records:
-        get = record.get
-        yield (
-            intern(record["case"]),
-            INAPPLICABLE if get("inapplicable") else intern(record["status"]),
-            intern(get("message", "")),
-            intern(get("requirement", "")),
-            intern(get("digest", "")),
-            intern(" ".join([f"{parameter}={name}" for parameter, name in get("types", {}).items()])),
-            get("may_refuse", False),
-            get("beyond_core", False),
-            intern(json.dumps(record["details"])) if get("details") else "",
-            "",
-        )
+def _values(row: Row) -> tuple[Any, ...]:
+    verdict = None if row.inapplicable else row.verdict
+    types = intern(" ".join([f"{parameter}={name}" for parameter, name in row.types.items()]))
+    return row.case, verdict, row.requirement, row.digest, types, row.may_refuse, row.beyond_core, ""

@@ -1,4 +1,4 @@
-"""Snapshots: the published results of many runners, in one small file. docs/results.md gives the format."""
+"""Snapshots: the published results of many runners, in one small file. docs/formats.md gives the format."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import lzma
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,61 +15,64 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.errors import InputError
-from onnx_conformance.results.journal import parse_header
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results import journal, migration
+from onnx_conformance.results.headers import Header
 from onnx_conformance.results.sheets import FLAGS, Sheet
+from onnx_conformance.results.verdicts import Status, Verdict
 
-FORMAT = 1
+FORMAT = 2
 NAME = "snapshot.json.xz"
 SUFFIX = ".json.xz"
 
-_LETTERS = {
-    Status.PASS: "p",
-    Status.IMPRECISE: "i",
-    Status.WRONG: "w",
-    Status.UNSUPPORTED: "u",
-    Status.ERROR: "e",
-    Status.CRASH: "c",
-    Status.TIMEOUT: "t",
-    Status.UNSPECIFIED: "o",
-    Status.HARNESS_ERROR: "h",
-    Status.NOT_RUN: "n",
-}
-_OF_A_CASE = ("types", "requirement", "traits")
-_OF_A_RESULT = ("message", "details")
+_TEXTS_OF_A_CASE = ("types", "requirement", "traits")
+_LETTERS_OF_FORMAT_1 = dict(zip("piwuectohn", Status, strict=True))
 
 
 def write_snapshot(sheets: Sequence[Sheet], path: Path) -> None:
-    """What is true of a case, whoever ran it, is stored once for each id and digest."""
-    texts: dict[str, int] = defaultdict(count().__next__, {"": -1})
-    about: dict[tuple[str, str], list[Any]] = {}
-    for sheet in sheets:
-        names = ("case", "digest", *_OF_A_CASE, *FLAGS)
-        for case, digest, *known in zip(*(sheet.fields[name] for name in names), strict=True):
-            earlier = about.setdefault((case, digest), known)
-            if earlier != known:
-                about[case, digest] = [old or new for old, new in zip(earlier, known, strict=True)]
+    """Each distinct verdict is stored once, and so is what is true of a case whoever ran it."""
+    about = _about_cases(sheets)
     keys = sorted(about)
     places = {key: place for place, key in enumerate(keys)}
+    texts: dict[str, int] = defaultdict(count().__next__, {"": -1})
     cases: dict[str, Any] = {"case": [key[0] for key in keys], "digest": [key[1] for key in keys]}
-    cases |= {name: [texts[about[key][i]] for key in keys] for i, name in enumerate(_OF_A_CASE)}
-    cases |= {name: [int(about[key][i]) for key in keys] for i, name in enumerate(FLAGS, len(_OF_A_CASE))}
-    runners = [
-        {
-            "headers": [asdict(header) for header in sheet.headers],
-            "steps": np.diff(
-                [places[key] for key in zip(sheet.fields["case"], sheet.fields["digest"], strict=True)],
-                prepend=0,
-            ).tolist(),
-            "status": "".join([_LETTERS[status] for status in sheet.fields["status"]]),
-            **{name: [texts[text] for text in sheet.fields[name]] for name in _OF_A_RESULT},
-        }
-        for sheet in sheets
-    ]
-    document = {"format": FORMAT, "cases": cases, "texts": list(texts)[1:], "runners": runners}
+    cases |= {name: [texts[about[key][name]] for key in keys] for name in _TEXTS_OF_A_CASE}
+    cases |= {name: [int(about[key][name]) for key in keys] for name in FLAGS}
+
+    verdicts: dict[Verdict, int] = defaultdict(count().__next__)
+    stored = []
+    for sheet in sheets:
+        own = [places[key] for key in zip(sheet.fields["case"], sheet.fields["digest"], strict=True)]
+        order = np.argsort(own)
+        stored.append(
+            {
+                "headers": [asdict(header) | {"format": journal.FORMAT} for header in sheet.headers],
+                "steps": np.diff(np.array(own, int)[order], prepend=0).tolist(),
+                "verdict": [verdicts[verdict] for verdict in sheet.fields["verdict"][order]],
+            }
+        )
+    document = {
+        "format": FORMAT,
+        "cases": cases,
+        "texts": list(texts)[1:],
+        "verdicts": [verdict.record() for verdict in verdicts],
+        "runners": stored,
+    }
     draft = path.with_suffix(".draft")
     draft.write_bytes(lzma.compress(json.dumps(document, separators=(",", ":")).encode()))
     draft.replace(path)
+
+
+def _about_cases(sheets: Sequence[Sheet]) -> dict[tuple[str, str], dict[str, Any]]:
+    """By id and digest. A row may lack what another runner's row has, such as the requirement."""
+    names = (*_TEXTS_OF_A_CASE, *FLAGS)
+    about: dict[tuple[str, str], list[Any]] = {}
+    for sheet in sheets:
+        columns = [sheet.fields[name].tolist() for name in ("case", "digest", *names)]
+        for case, digest, *known in zip(*columns, strict=True):
+            earlier = about.setdefault((case, digest), known)
+            if earlier != known:
+                about[case, digest] = [old or new for old, new in zip(earlier, known, strict=True)]
+    return {key: dict(zip(names, known, strict=True)) for key, known in about.items()}
 
 
 def read_snapshot(path: Path) -> list[Sheet]:
@@ -76,22 +80,42 @@ def read_snapshot(path: Path) -> list[Sheet]:
         document = json.loads(lzma.decompress(path.read_bytes()))
         if document["format"] > FORMAT:
             raise InputError(f"{path} has format {document['format']}, which needs a newer onnx-conformance.")
-        texts, cases = np.array([*document["texts"], ""], object), document["cases"]
-        shared = {name: np.array(cases[name], object) for name in ("case", "digest")}
-        shared |= {name: texts[cases[name]] for name in _OF_A_CASE}
-        shared |= {name: np.array(cases[name], bool) for name in FLAGS}
-        return [_sheet(path, runner, shared, texts) for runner in document["runners"]]
+        return _sheets(path, document)
     except (lzma.LZMAError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is damaged or is not a snapshot ({error!r}).") from error
 
 
-def _sheet(path: Path, runner: dict[str, Any], shared: dict[str, Any], texts: Any) -> Sheet:
-    statuses = {letter: status.value for status, letter in _LETTERS.items()}
-    places = np.cumsum(runner["steps"], dtype=int)
-    fields = {name: values[places] for name, values in shared.items()}
-    fields |= {name: texts[runner[name]] for name in _OF_A_RESULT}
-    fields["status"] = status = np.array([statuses[letter] for letter in runner["status"]], object)
-    fields["requirement"][(status == Status.PASS.value) | (status == Status.UNSUPPORTED.value)] = ""
-    if len({len(values) for values in fields.values()}) > 1 or not runner["headers"]:
-        raise ValueError("its lists differ in length")
-    return Sheet([parse_header(path, header) for header in runner["headers"]], fields)
+def _sheets(path: Path, document: dict[str, Any]) -> list[Sheet]:
+    texts, cases = np.array([*document["texts"], ""], object), document["cases"]
+    shared = {name: np.array(cases[name], object) for name in ("case", "digest")}
+    shared |= {name: texts[cases[name]] for name in _TEXTS_OF_A_CASE}
+    shared |= {name: np.array(cases[name], bool) for name in FLAGS}
+    verdicts = np.array([Verdict.of_record(record) for record in document.get("verdicts", [])], object)
+
+    sheets = []
+    for stored in document["runners"]:
+        headers = [journal.parse_header(path, header) for header in stored["headers"]]
+        places = np.cumsum(stored["steps"], dtype=int)
+        fields = {name: values[places] for name, values in shared.items()}
+        if document["format"] == 1:
+            fields["verdict"] = _verdicts_of_format_1(stored, headers, fields["case"], texts)
+        else:
+            fields["verdict"] = verdicts[stored["verdict"]]
+        if len(fields["verdict"]) != len(places) or not headers:
+            raise ValueError("its lists differ in length")
+        fields["requirement"][[v.status in (Status.PASS, Status.UNSUPPORTED) for v in fields["verdict"]]] = ""
+        sheets.append(Sheet(headers, fields))
+    return sheets
+
+
+def _verdicts_of_format_1(stored: dict[str, Any], headers: list[Header], cases: Any, texts: Any) -> Any:
+    role, cpu = headers[-1].role, migration.cpu_of(headers)
+
+    @cache
+    def verdict(letter: str, message: int, details: int, depends_on_cpu: bool) -> Verdict:
+        status, measured = _LETTERS_OF_FORMAT_1[letter], json.loads(texts[details] or "{}")
+        return migration.verdict_of(status, texts[message], measured, role, cpu if depends_on_cpu else "")
+
+    depends = [migration.depends_on_cpu(case, role) for case in cases]
+    rows = zip(stored["status"], stored["message"], stored["details"], depends, strict=True)
+    return np.array([verdict(*row) for row in rows], object)

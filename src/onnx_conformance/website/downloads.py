@@ -10,7 +10,7 @@ import pandas as pd
 
 from onnx_conformance.analysis import reports
 from onnx_conformance.analysis.table import counts
-from onnx_conformance.results.rows import SCORED, Status
+from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.spec.schemas import REVIEWED, history
 from onnx_conformance.website.grids import in_type_order
 from onnx_conformance.website.overview import Overview

@@ -5,19 +5,21 @@ from __future__ import annotations
 import re
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import pandas as pd
 from onnx import printer
 
 from onnx_conformance.analysis import causes
-from onnx_conformance.cases.catalogue import find
-from onnx_conformance.results.rows import Status
+from onnx_conformance.cases.catalogue import model_case
+from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.website.grids import in_type_order
+from onnx_conformance.workers.roles import TAKE_PROGRAMS
 
 GRAVEST_FIRST = ["wrong", "crash", "timeout", "imprecise", "error", "unsupported", "harness_error"]
 _MODEL_LENGTH = 1200
+_BEHAVIOUR_LENGTH = 200
 _NAMED_WITNESSES = 3
 
 
@@ -56,11 +58,8 @@ class Finding:
 @cache
 def _text(case_id: str, digest: str) -> str:
     """The model, if this release still builds the case that was run."""
-    try:
-        case = find(case_id).build()
-    except KeyError:
-        return ""
-    if case.digest != digest or not case.model.graph.node:
+    case = model_case(case_id)
+    if case is None or case.digest != digest or not case.model.graph.node:
         return ""
     text = re.sub(r"\{([^{}]{40})[^{}\n]{20,}\}", r"{\1…}", printer.to_text(case.model))
     text = re.sub(r"(?s)^<(.*?)>\n", lambda head: f"<{' '.join(head[1].split())}>\n", text.strip())
@@ -94,7 +93,7 @@ def findings(table: pd.DataFrame, explained: pd.DataFrame) -> dict[str, list[Fin
                 count=row["size"],
                 versions=sorted(map(int, spans["version"][row["group"]])),
                 types=in_type_order(spans["type"][row["group"]]),
-                witnesses=None if row["role"] == "exporter" else confirmed[row["case"], row["digest"]],
+                witnesses=None if row["role"] in TAKE_PROGRAMS else confirmed[row["case"], row["digest"]],
                 **{
                     key: row[key]
                     for key in (*causes.GROUP, "case", "digest", "message", "requirement", "may_refuse")
@@ -118,19 +117,26 @@ class OpenPoint:
 
 def open_points(explained: pd.DataFrame) -> dict[str, list[OpenPoint]]:
     """By operator. Each is shown on the case for which most runners' answers are known."""
-    rows = explained[explained["status"] == Status.UNSPECIFIED.value]
-    seen: dict[tuple[str, str], dict[str, dict[str, list[str]]]] = defaultdict(lambda: defaultdict(dict))
-    for operator, case, runner, message in rows[["operator", "case", "runner", "message"]].to_numpy():
-        reason, _, behaviour = message.partition("\n")
-        if behaviour:
-            behaviour = "Refuses" if behaviour.startswith(Status.UNSUPPORTED) else behaviour[:200]
-            seen[operator, reason.removeprefix("Open: ")][case].setdefault(behaviour, []).append(runner)
-
-    def answers(behaviours: dict[str, list[str]]) -> int:
-        return sum(len(runners) for words, runners in behaviours.items() if words.startswith("Returns"))
+    rows = explained[explained["is_open"]]
+    seen: dict[tuple[str, str], dict[str, dict[str, Verdict]]] = defaultdict(lambda: defaultdict(dict))
+    for operator, case, runner, verdict in rows[["operator", "case", "runner", "verdict"]].to_numpy():
+        if verdict.reason:
+            seen[operator, verdict.open_points][case][runner] = verdict
 
     points = defaultdict(list)
     for (operator, reason), cases in sorted(seen.items()):
-        case = max(cases, key=lambda case: answers(cases[case]))
-        points[operator].append(OpenPoint(reason, case, cases[case]))
+        answers = {
+            case: [v.behaviour for v in own.values()].count(Status.PASS) for case, own in cases.items()
+        }
+        case = max(answers, key=answers.__getitem__)
+        behaviours = defaultdict(list)
+        for runner, verdict in cases[case].items():
+            behaviours[_behaviour(verdict)].append(runner)
+        points[operator].append(OpenPoint(reason, case, behaviours))
     return points
+
+
+def _behaviour(verdict: Verdict) -> str:
+    if verdict.behaviour is Status.UNSUPPORTED:
+        return "Refuses"
+    return replace(verdict, open_points="").message[:_BEHAVIOUR_LENGTH]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from onnx_conformance.analysis.table import counts
-from onnx_conformance.results.rows import SCORED, Status
+from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.spec.types import DTYPES
 
 _TYPE_ORDER = ["float32", "float64", "float16", "bfloat16"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -70,9 +69,9 @@ def operator_pages(site: Overview) -> Iterator[Page]:
 
 def _errors(rows: pd.DataFrame) -> dict[str, dict[str, dict[str, float]]]:
     """The largest error in ULPs, by operator, type and runner."""
-    rows = rows.loc[rows["details"] != "", ["operator", "type", "runner", "details"]]
-    ulps = {details: json.loads(details).get("ulps") for details in rows["details"].unique()}
-    worst = rows["details"].map(ulps).dropna().groupby([rows["operator"], rows["type"], rows["runner"]]).max()
+    ulps = pd.Series([verdict.details.get("ulps") for verdict in rows["verdict"]], rows.index, float).dropna()
+    rows = rows.loc[ulps.index]
+    worst = ulps.groupby([rows["operator"], rows["type"], rows["runner"]]).max()
     found: dict[str, dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for (operator, type_name, runner), error in zip(worst.index.tolist(), worst, strict=True):
         found[operator][type_name][runner] = error

@@ -14,11 +14,13 @@ from onnx_conformance.analysis.summary import Summary, summarize
 from onnx_conformance.analysis.table import Results
 from onnx_conformance.results.history import History
 from onnx_conformance.results.journal import stem
+from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.spec.schemas import history as schemas
 from onnx_conformance.website.findings import Finding, OpenPoint, findings, open_points
 from onnx_conformance.website.grids import Tallies, tallies
+from onnx_conformance.workers.roles import ROLES
 from onnx_conformance.workers.runners import built_in
-from onnx_conformance.workers.settings import ROLES, read_settings
+from onnx_conformance.workers.settings import read_settings
 
 Page = tuple[str, str, dict[str, Any]]
 """Its path, its template, and what that is given."""
@@ -72,7 +74,7 @@ class Overview:
         header, slug = summary.column.latest, stem(summary.column.name).lstrip(".")[:80] or "runner"
         while slug.lower() in (entry.slug.lower() for entry in self.entries.values()):
             slug += "_"
-        folder = built_in().get(header.runner.partition("==")[0].partition(":")[0])
+        folder = built_in().get(RunnerName.parse(header.runner).base)
         settings = folder and read_settings(folder / "runner.toml")
         age = datetime.fromisoformat(self.latest.started) - datetime.fromisoformat(header.started)
         about = (settings.description, settings.url) if settings else ("", "")
@@ -105,7 +107,7 @@ class Overview:
 
     @cached_property
     def type_support(self) -> dict[str, pd.DataFrame]:
-        found = dict(list(capabilities.type_support(self.table).groupby("runner")))
+        found = dict(list(capabilities.type_support(self.results).groupby("runner")))
         return {runner: found[runner] for runner in self.runners if runner in found}
 
     @cached_property
@@ -125,4 +127,4 @@ class Overview:
 
 
 def _place(role: str) -> int:
-    return ROLES.index(role) if role in ROLES else len(ROLES)
+    return list(ROLES).index(role) if role in ROLES else len(ROLES)

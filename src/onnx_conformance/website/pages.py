@@ -15,7 +15,7 @@ from onnx_conformance.analysis.table import Results
 from onnx_conformance.cases.coverage import declared_gaps
 from onnx_conformance.locations import shipped
 from onnx_conformance.results.history import History
-from onnx_conformance.results.rows import MEANINGS
+from onnx_conformance.results.verdicts import MEANINGS
 from onnx_conformance.website import charts, downloads
 from onnx_conformance.website.grids import Tally
 from onnx_conformance.website.operator_pages import operator_pages

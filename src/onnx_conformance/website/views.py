@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,8 @@ from onnx import shape_inference
 
 from onnx_conformance.analysis import capabilities, exporters
 from onnx_conformance.analysis.scores import scored
-from onnx_conformance.cases.catalogue import find
+from onnx_conformance.cases.catalogue import model_case
+from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.uses import uses_in
 from onnx_conformance.website.charts import Chart, chart
 from onnx_conformance.website.grids import Grid, Line, grid, tallies, type_order
@@ -201,12 +201,11 @@ def _training(site: Overview) -> View:
         "preserved: a transformer keeps it.",
     )
     charts = []
-    for case, runner, status, details in rows.loc[
-        rows["details"] != "", ["case", "runner", "status", "details"]
-    ].to_numpy():
-        if "curves" in (measured := json.loads(details)):
+    for case, runner, status, verdict in rows[["case", "runner", "status", "verdict"]].to_numpy():
+        if "curves" in (measured := verdict.details):
+            parts = CaseId.parse(case)
             curves = chart(measured["curves"], mark=measured.get("handover"), logarithmic=True)
-            charts.append((f"{' '.join(case.split('/')[4:])} on {runner}", status, curves))
+            charts.append((f"{' '.join([parts.scenario, *parts.parameters])} on {runner}", status, curves))
     lead = "Gradients, optimizers, and training that continues in another framework."
     return View("training.html", "Training", lead, [rest, *grids], charts=charts)
 
@@ -222,10 +221,10 @@ def _models(site: Overview) -> View:
 
 
 def _checklist(site: Overview, name: str, case_id: str) -> Grid:
-    try:
-        model = shape_inference.infer_shapes(find(case_id).build().model)
-    except KeyError:  # The results are from another release of the suite.
+    case = model_case(case_id)
+    if case is None:  # The results are from another release of the suite.
         return grid(name, "Operator", [], [])
+    model = shape_inference.infer_shapes(case.model)
     needs = {(use.operator, use.version, use.types) for _, use in uses_in(model)}
     rows = _suite(site, "operators")
     rows = rows[rows["operator"].isin(CHECKLISTS[name].split())]

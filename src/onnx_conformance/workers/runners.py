@@ -18,6 +18,8 @@ from packaging.version import InvalidVersion, Version
 
 from onnx_conformance.errors import InputError, suggestion
 from onnx_conformance.locations import shipped
+from onnx_conformance.spec.ids import RunnerName
+from onnx_conformance.workers.roles import ROLES
 from onnx_conformance.workers.settings import Settings, read_settings
 
 DEFAULT_RUNNERS = ("onnxruntime", "reference")
@@ -44,6 +46,17 @@ class Runner:
     @property
     def role(self) -> str:
         return self.settings.role
+
+    @property
+    def takes_programs(self) -> bool:
+        return ROLES[self.role].takes_programs
+
+    @property
+    def casts_for(self) -> str:
+        """If this is the variant that casts the types which its backend lacks, the name without that variant."""
+        name, variant = RunnerName.parse(self.name), self.settings.casting_variant
+        others = tuple(modifier for modifier in name.modifiers if modifier != variant)
+        return str(replace(name, modifiers=others)) if variant in name.modifiers else ""
 
 
 def built_in() -> dict[str, Path]:
@@ -88,15 +101,13 @@ def _on(python: str, runner: Runner) -> Runner:
 def resolve(text: str) -> Runner:
     """A name or a folder, then any `:VARIANT` and `:OPTION=VALUE`, then perhaps `==RELEASE`."""
     ours = built_in()
-    base, modifiers, release = text, [], ""
-    if not Path(text).exists():
-        rest, equals, release = text.partition("==")
-        base, *modifiers = rest.split(":")
-        if equals and release != LATEST:
-            try:
-                Version(release)
-            except InvalidVersion:
-                raise InputError(f"{release!r} in {text!r} is not a release number.") from None
+    name = RunnerName(text) if Path(text).exists() else RunnerName.parse(text)
+    base, modifiers, release = name.base, list(name.modifiers), name.release or ""
+    if name.release not in (None, LATEST):
+        try:
+            Version(release)
+        except InvalidVersion:
+            raise InputError(f"{release!r} in {text!r} is not a release number.") from None
     known = ours if base in ours else registered() | ours
     folder = known.get(base) or Path(base).expanduser()
     if folder.name == "runner.toml":
@@ -130,7 +141,7 @@ def _load(folder: Path, modifiers: list[str], release: str) -> Runner:
         requirements = tuple(line.replace("{version}", release) for line in lines)
         for later, extra in settings.before_release.items() if release != LATEST else ():
             requirements += tuple(map(str, extra)) if Version(release) < Version(later) else ()
-    name = ":".join([settings.name, *modifiers]) + f"=={release}" * bool(release)
+    name = str(RunnerName(settings.name, tuple(modifiers), release or None))
     return Runner(name, folder, settings, adapter, options, requirements, settings.locked and not release)
 
 

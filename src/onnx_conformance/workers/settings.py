@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from onnx_conformance.errors import InputError, suggestion
+from onnx_conformance.workers.roles import ROLES
 from onnx_conformance.workers.toml_files import read_toml
 
 FORMAT = 1
-ROLES = ("runtime", "importer", "transformer", "exporter")
 FRAMEWORKS = ("numpy", "torch", "tensorflow", "jax", "sklearn", "xgboost", "lightgbm")
 
 
@@ -42,6 +42,8 @@ class Settings:
     description: str = ""
     url: str = ""
     ranked: bool = True
+    witness: bool = True
+    casting_variant: str = ""
     python: str = ""
     locked: bool = False
     size: str = ""

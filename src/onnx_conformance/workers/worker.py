@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
@@ -20,6 +20,8 @@ from onnx_conformance.workers.process import DiedError, Process
 from onnx_conformance.workers.runners import Runner
 
 START_SECONDS = 180
+_CAST = re.compile(r"Casts (.+?)\.?")
+"""The adapter interface gives a remark of this form a meaning."""
 _WEIGHING_SECONDS = 0.02
 """Reading a worker's memory after every case would cost a tenth of a fast one."""
 
@@ -43,6 +45,8 @@ class Reply:
     """What the adapter returned for each set of feeds."""
     blames_environment: bool = False
     model: bytes = b""
+    remarks: str = ""
+    casts: str = ""
 
 
 class Worker:
@@ -56,6 +60,7 @@ class Worker:
         self._limit = memory_limit()
         self._recycle_above = 0
         self._weighed = 0.0
+        self._lost_attempt = ""
 
     def start(self) -> Process:
         """Start the child without waiting for it, so that several can import their backends at once."""
@@ -124,10 +129,14 @@ class Worker:
             return reply
         # An earlier case may have spoiled the process, and this one must not be blamed for that.
         again = self._attempt(request, buffers, timeout)
-        if again.outcome == "crash":
-            return again
-        note = f"Flaky: a worker that had run other cases crashed here ({reply.message.splitlines()[0]})."
-        return replace(again, message=f"{again.message}\n{note}".strip())
+        if again.outcome != "crash":
+            self._lost_attempt = reply.message.splitlines()[0]
+        return again
+
+    def take_lost_attempt(self) -> str:
+        """How a used child died on a request that a fresh one then answered, if one has since this was last asked."""
+        lost, self._lost_attempt = self._lost_attempt, ""
+        return lost
 
     def close(self) -> None:
         process, self._process = self._process, None
@@ -151,11 +160,14 @@ class Worker:
             self._weighed = now
             if process.memory() > self._recycle_above:
                 self.close()  # A slow leak is no single case's fault.
-        reply = self._reply(answer, data)
-        return replace(reply, message=self._without_places(reply.message)) if reply.message else reply
+        if "message" in answer:
+            answer["message"] = self._without_places(answer["message"])
+        return self._reply(answer, data)
 
     def _without_places(self, message: str) -> str:
         """Results are published and compared, so a file is named without the folders of this machine."""
+        if not message:
+            return message
         for folder in (self.runner.folder, Path(__file__).parents[2]):
             message = message.replace(f"{folder}/", "")
         packages = r"/[^\s\"']*/(site-packages|node_modules|lib/python3\.\d+)/"
@@ -178,9 +190,9 @@ class Worker:
             outputs = [wire.decode(form, data) for form in answer["outputs"]]
         except wire.UnrepresentableError as error:
             outputs = [wire.Junk(f"an array of {error}")] * len(answer["outputs"])
-        changed = ", ".join(dict.fromkeys(answer.get("changed", ())))
-        remarks = [
-            answer.get("message", ""),
-            f"The backend changed its input {changed} in place." * bool(changed),
-        ]
-        return Reply("outputs", "\n".join(filter(None, remarks)), outputs)
+        said = answer.get("message", "").splitlines()
+        casts = [match[1] for line in said if (match := _CAST.fullmatch(line))]
+        remarks = [line for line in said if not _CAST.fullmatch(line)]
+        if changed := ", ".join(dict.fromkeys(answer.get("changed", ()))):
+            remarks.append(f"The backend changed its input {changed} in place.")
+        return Reply("outputs", outputs=outputs, remarks="\n".join(remarks), casts="\n".join(casts))

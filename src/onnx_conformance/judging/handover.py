@@ -1,4 +1,4 @@
-"""Training that starts in one framework and continues in another, with one ONNX file between them."""
+"""The examiner of training that starts in one framework and continues in another, with an ONNX file between."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ import numpy as np
 import onnx
 from onnx import ModelProto, helper, numpy_helper
 
-from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.exercises import TrainingCase
 from onnx_conformance.errors import InputError, StartError
-from onnx_conformance.execution.judge import judge
-from onnx_conformance.execution.training import INAPPLICABLE, StoppedError, Training, at
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.judging.models import failure
+from onnx_conformance.judging.training import StoppedError, judge_graph
+from onnx_conformance.results.verdicts import PASSED, Status, Verdict
 from onnx_conformance.spec.schemas import in_force
 from onnx_conformance.spec.training_info import (
     DOMAIN,
@@ -28,12 +28,13 @@ from onnx_conformance.spec.training_info import (
 from onnx_conformance.spec.types import Array
 from onnx_conformance.workers.environments import prepare
 from onnx_conformance.workers.runners import resolve
-from onnx_conformance.workers.worker import Reply, Worker
+from onnx_conformance.workers.worker import Worker
 
 TOLERANCE = 1e-5
 """Absolute, or relative to a tensor's largest element where that is above 1."""
 
 _UPDATE = Stage(0, 0)
+_NO_FIRST_HALF = "The first half could not be trained and saved"
 _SENDERS: weakref.WeakKeyDictionary[Worker, Worker] = weakref.WeakKeyDictionary()
 
 
@@ -125,102 +126,97 @@ class _Leg:
     end: Checkpoint
 
 
-class HandOver(Training):
-    """The runner takes over halfway, from the runner that its settings name or else from itself."""
-
-    def __call__(self, case: Case, worker: Worker, timeout: float) -> Row:
-        start = Checkpoint.read(case.model_bytes)
-        if worker.runner.role == "transformer":
-            return judge(case, INAPPLICABLE)
-        try:
-            _train(case, worker, start, [], timeout)  # Before another framework is installed for nothing.
-            return self._hand_over(case, worker, start, timeout)
-        except StoppedError as stopped:
-            return stopped.row
-
-    def _hand_over(self, case: Case, worker: Worker, start: Checkpoint, timeout: float) -> Row:
-        half, feeds = len(self.batches) // 2, case.feeds[0]
-        before, after = list(self.batches[:half]), list(self.batches[half:])
-        try:
-            sender = _sender(worker)
-            whole, first = (_train(case, sender, start, b, timeout) for b in (before + after, before))
-            saved = onnx.load_from_string(first.end.file)
-            theirs = self._predictions(case, sender, saved, timeout)
-            self._require_faithful(case, saved, after, whole.losses[half:])
-        except (StartError, InputError, StoppedError) as error:
-            words = error.row.message if isinstance(error, StoppedError) else error
-            status = "harness_error"
-            if not worker.runner.settings.importer.takes_over_from and isinstance(error, StoppedError):
-                status = error.row.status
-            return judge(case, Reply(status, f"The first half could not be trained and saved: {words}"))
-
-        ours = self._predictions(case, worker, saved, timeout)
-        second = _train(case, worker, first.end, after, timeout)
-        forgotten = {name: value for name, value in start.values.items() if name not in start.states}
-        control = _train(case, worker, first.end.holding(forgotten), after, timeout)
-
-        def gaps(leg: _Leg) -> dict[str, float]:
-            losses = zip(leg.losses, whole.losses[half:], strict=True)
-            found = {f"the loss at step {half + n + 1}": _gap(*pair) for n, pair in enumerate(losses)}
-            return found | {
-                name: _gap(leg.end.values[name], value) for name, value in whole.end.values.items()
-            }
-
-        found = {f"the prediction for {', '.join(feeds)}": max(map(_gap, ours, theirs))} | gaps(second)
-        control_gap = max(gap for name, gap in gaps(control).items() if name.startswith("the loss"))
-        journey = f"{first.framework}, then {second.framework}"
-        if far := [name for name, gap in found.items() if gap > TOLERANCE]:
-            reply = Reply(
-                "wrong", f"{journey}: {far[0]} is {found[far[0]]:.2g} from that of {whole.framework} alone."
-            )
-            row = judge(case, reply)
-        elif control_gap <= TOLERANCE:
-            row = judge(
-                case, Reply("harness_error", "A control that drops the optimizer's state matches too.")
-            )
-        else:
-            row = Row(case.id, Status.PASS, digest=case.digest)
-        curves = {f"{whole.framework} alone": whole.losses, journey: first.losses + second.losses}
-        details = {
-            "curves": {label: [_json(loss) for loss in losses] for label, losses in curves.items()},
-            "handover": half,
-            "difference": _json(max(found.values())),
-            "control": _json(control_gap),
-        }
-        return replace(row, details=details)
-
-    def _predictions(self, case: Case, worker: Worker, saved: ModelProto, timeout: float) -> list[Array]:
-        reply = worker.run(saved.SerializeToString(), case.feeds, timeout)
-        row = judge(self.stage_case(case, saved, case.feeds[0]), reply)
-        if row.status is not Status.PASS:
-            raise StoppedError(at("The saved file's predictions", row))
-        return list(reply.outputs[0])
-
-    def _require_faithful(
-        self, case: Case, saved: ModelProto, batches: list[Feeds], losses: list[float]
-    ) -> None:
-        """By ONNX's own meaning the file must go on as its framework does, or the receiver is not to blame."""
-        name = onnx.load_from_string(Checkpoint.read(saved.SerializeToString()).loss).graph.output[0].name
-        for step, loss in zip(
-            drive(saved, batches[:3], self.by_oracle, initialize=False), losses, strict=False
-        ):
-            if _gap(step.outputs[name], loss) > TOLERANCE:
-                words = f"from the file, the oracle reaches a loss of {step.outputs[name]} and not {loss}"
-                raise StoppedError(at(step.stage, judge(case, Reply("wrong", words))))
+def examine(case: TrainingCase, worker: Worker, timeout: float) -> Verdict | None:
+    start = Checkpoint.read(case.model_bytes)
+    try:
+        _train(worker, start, [], timeout)  # Before another framework is installed for nothing.
+        return _hand_over(case, worker, start, timeout)
+    except StoppedError as stopped:
+        return stopped.verdict
 
 
-def _train(case: Case, worker: Worker, start: Checkpoint, batches: list[Feeds], timeout: float) -> _Leg:
+def _hand_over(case: TrainingCase, worker: Worker, start: Checkpoint, timeout: float) -> Verdict:
+    batches = list(case.training.batches)
+    half = len(batches) // 2
+    before, after = batches[:half], batches[half:]
+    try:
+        sender = _sender(worker)
+        whole = _train(sender, start, batches, timeout)
+        first = _train(sender, start, before, timeout)
+        saved = onnx.load_from_string(first.end.file)
+        theirs = _predictions(case, sender, saved, timeout)
+        _require_faithful(case, saved, after, whole.losses[half:])
+    except (StartError, InputError) as error:
+        return Verdict(Status.HARNESS_ERROR, str(error)).at(_NO_FIRST_HALF)
+    except StoppedError as stopped:
+        verdict = stopped.verdict or Verdict(Status.HARNESS_ERROR, "The runner defines no `optimize`.")
+        if worker.runner.settings.importer.takes_over_from:  # The fault is another runner's.
+            verdict = replace(verdict, status=Status.HARNESS_ERROR)
+        return verdict.at(_NO_FIRST_HALF)
+
+    ours = _predictions(case, worker, saved, timeout)
+    second = _train(worker, first.end, after, timeout)
+    forgotten = {name: value for name, value in start.values.items() if name not in start.states}
+    control = _train(worker, first.end.holding(forgotten), after, timeout)
+
+    gaps = {f"the prediction for {', '.join(case.feeds[0])}": max(map(_gap, ours, theirs))}
+    gaps |= _loss_gaps(second, whole)
+    gaps |= {name: _gap(second.end.values[name], value) for name, value in whole.end.values.items()}
+    control_gap = max(_loss_gaps(control, whole).values())
+    journey = f"{first.framework}, then {second.framework}"
+    verdict = PASSED
+    if far := [name for name, gap in gaps.items() if gap > TOLERANCE]:
+        words = f"{journey}: {far[0]} is {gaps[far[0]]:.2g} from that of {whole.framework} alone."
+        verdict = Verdict(Status.WRONG, words)
+    elif control_gap <= TOLERANCE:
+        verdict = Verdict(Status.HARNESS_ERROR, "A control that drops the optimizer's state matches too.")
+    curves = {f"{whole.framework} alone": whole.losses, journey: first.losses + second.losses}
+    details = {
+        "curves": {label: [_json(loss) for loss in losses] for label, losses in curves.items()},
+        "handover": half,
+        "difference": _json(max(gaps.values())),
+        "control": _json(control_gap),
+    }
+    return replace(verdict, details=details)
+
+
+def _loss_gaps(leg: _Leg, whole: _Leg) -> dict[str, float]:
+    """How far each loss of a leg that ends the training is from that of the whole."""
+    skipped = len(whole.losses) - len(leg.losses)
+    pairs = zip(leg.losses, whole.losses[skipped:], strict=True)
+    return {f"the loss at step {step}": _gap(*pair) for step, pair in enumerate(pairs, skipped + 1)}
+
+
+def _predictions(case: TrainingCase, worker: Worker, saved: ModelProto, timeout: float) -> list[Array]:
+    reply = worker.run(saved.SerializeToString(), case.feeds, timeout)
+    verdict = judge_graph(case, saved, case.feeds[0], reply)
+    if verdict.status is not Status.PASS:
+        raise StoppedError(verdict.at("The saved file's predictions"))
+    return list(reply.outputs[0])
+
+
+def _require_faithful(
+    case: TrainingCase, saved: ModelProto, batches: list[Feeds], losses: list[float]
+) -> None:
+    """By ONNX's own meaning the file must go on as its framework does, or the receiver is not to blame."""
+    name = onnx.load_from_string(Checkpoint.read(saved.SerializeToString()).loss).graph.output[0].name
+    steps = drive(saved, batches[:3], case.training.by_oracle, initialize=False)
+    for step, loss in zip(steps, losses, strict=False):
+        if _gap(step.outputs[name], loss) > TOLERANCE:
+            words = f"from the file, the oracle reaches a loss of {step.outputs[name]} and not {loss}"
+            raise StoppedError(Verdict(Status.WRONG, words).at(step.stage))
+
+
+def _train(worker: Worker, start: Checkpoint, batches: list[Feeds], timeout: float) -> _Leg:
     reply = worker.call("optimize", [*start.arguments(), batches], timeout)
     if reply.outcome != "outputs":
-        raise StoppedError(judge(case, reply))
+        raise StoppedError(None if reply.outcome == "inapplicable" else failure(reply))
     try:
         result = reply.outputs[0]
         losses = [float(loss) for loss, _ in zip(result["losses"], batches, strict=True)]
         return _Leg(str(result["framework"]), losses, start.updated(result))
     except (LookupError, TypeError, ValueError, InputError) as error:
-        raise StoppedError(
-            judge(case, Reply("wrong", f"`optimize` gave no usable result: {error!r}"))
-        ) from None
+        raise StoppedError(Verdict(Status.WRONG, f"`optimize` gave no usable result: {error!r}")) from None
 
 
 def _sender(receiver: Worker) -> Worker:

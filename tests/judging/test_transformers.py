@@ -2,7 +2,7 @@ import onnx
 import pytest
 
 from onnx_conformance.cases.catalogue import Id
-from onnx_conformance.execution.transformers import judge_transformed, narrowed
+from onnx_conformance.judging.transformers import judge_transformed, narrowed
 from onnx_conformance.oracle import evaluate
 from onnx_conformance.workers.worker import Reply
 
@@ -15,7 +15,7 @@ def verdict(nodes, signature=SIGNATURE, in_float16=None):
     text = f'<ir_version: 7, opset_import: ["": 13, "vendor": 1]> g {signature} {{ {nodes} }}'
     reply = Reply("model", model=onnx.parser.parse_model(text).SerializeToString())
     row = judge_transformed(Id(SUB).build(), reply, in_float16)
-    return row.status, row.message.partition(":")[0]
+    return row.status, row.stage or ""
 
 
 @pytest.mark.parametrize(

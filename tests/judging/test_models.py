@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from onnx_conformance.cases.catalogue import find
-from onnx_conformance.execution.judge import judge
+from onnx_conformance.judging.models import judge
 from onnx_conformance.oracle.evaluator import value_of
 from onnx_conformance.workers.worker import Reply
 

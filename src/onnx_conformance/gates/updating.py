@@ -11,8 +11,8 @@ import tomlkit
 
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.cases.queries import Query
-from onnx_conformance.execution.expectations import Entry, Expectations, ExpectationsFile
-from onnx_conformance.results.rows import Status
+from onnx_conformance.gates.expectations import Entry, Expectations, ExpectationsFile
+from onnx_conformance.results.verdicts import Status
 
 Wanted = Mapping[str, Entry | None]
 """For each case, the entry that it needs, with a blank query, or None if it must be left to pass."""

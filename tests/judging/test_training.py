@@ -30,7 +30,7 @@ def runner(folder, role, source):
 
 def test_entries_initialize_and_update_in_order_and_training_resumes_from_a_checkpoint():
     case = find(f"{INFO}/driven/entries:empty-between/backward:spelled").build()
-    batches, w, b = case.procedure.batches, stored(case.model)["w"], np.full(2, -0.5)
+    batches, w, b = case.exercise.batches, stored(case.model)["w"], np.full(2, -0.5)
     for batch in batches:
         x, target = batch["x"], batch["target"]
         w = w - 2 * x.T @ (x @ w + b - target) / 32
@@ -43,7 +43,7 @@ def test_entries_initialize_and_update_in_order_and_training_resumes_from_a_chec
 
 def test_variables_are_assigned_at_once_and_the_given_model_stays_as_it_was():
     case = find(f"{INFO}/driven/binding:swap").build()
-    before, batch = stored(case.model), case.procedure.batches[0]
+    before, batch = stored(case.model), case.exercise.batches[0]
     [step] = train(case.model, [batch], "reference")
     assert_array_equal(stored(step.model)["p"], before["q"])
     assert_array_equal(stored(step.model)["q"], before["p"] + batch["x"])
@@ -55,7 +55,7 @@ def test_the_driver_says_what_is_wrong_with_a_batch_a_runner_or_a_model():
     with pytest.raises(InputError, match="iteration 1: the batch has no value for the input 'target'"):
         list(train(case.model, case.feeds, "onnxruntime"))
     with pytest.raises(RunnerError, match=r"unsupported on onnxruntime.*Gradient"):
-        list(train(case.model, case.procedure.batches, "onnxruntime"))
+        list(train(case.model, case.exercise.batches, "onnxruntime"))
     model = onnx.load_from_string(case.model_bytes)
     model.training_info[0].update_binding[0].value = "nothing"
     with pytest.raises(InputError, match="'nothing' is no output"):
@@ -137,12 +137,12 @@ def test_export_writes_the_mnist_model_with_its_batches_and_checkpoints(tmp_path
 
 def test_the_spelled_backward_pass_of_mnist_is_the_gradient_of_its_loss():
     case = find(f"{MNIST}/optimizer:plain/backward:operator").build()
-    batch = case.procedure.batches[1]
+    batch = case.exercise.batches[1]
 
     def step(values):
         plain = Stage(0, 0).model(assigned(case.model, Stage(0, 0), values))
         names = [output.name for output in plain.graph.output]
-        return dict(zip(names, case.procedure.by_oracle(plain, batch), strict=True))
+        return dict(zip(names, case.exercise.by_oracle(plain, batch), strict=True))
 
     outputs = step({})
     for name, weight in stored(case.model).items():

@@ -33,8 +33,7 @@ def confirm(plan: Plan, entrants: Sequence[Entrant], baseline: Results) -> None:
                     close_workers()
                 [(_, again)] = run_batch([(ref, (0,))], [entrant], plan.timeout)
                 if again.status is not rows[ref.id].status:
-                    note = f"Flaky: it was {rows[ref.id].status} the first time."
-                    rows[ref.id] = replace(again, message=f"{again.message}\n{note}".strip())
+                    rows[ref.id] = replace(again, verdict=replace(again.verdict, flaky=rows[ref.id].status))
         finally:
             close_workers()
         JournalWriter(plan.base(entrant.runner), header, rows.values()).complete()

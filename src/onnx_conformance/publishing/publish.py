@@ -43,7 +43,7 @@ def _missing_shards(results: Results) -> Iterator[Sheet]:
                 cases = [ref.id for ref in selection.refs([runner])[number - 1 :: count]]
             except InputError:
                 continue
-            yield sheets.unreached(replace(header, shard=f"{number}/{count}"), cases)
+            yield sheets.of_rows(replace(header, shard=f"{number}/{count}"), cases, [])
 
 
 def publish(runs: Sequence[Path], folder: Path) -> tuple[list[Comparison], list[str]]:
@@ -65,7 +65,7 @@ def publish(runs: Sequence[Path], folder: Path) -> tuple[list[Comparison], list[
         comparisons = [comparison for comparison in changes.compare(old, new) if comparison.new]
         for before, after in ((c.old, c.new) for c in comparisons if c.old and c.new):
             own = changes.remembering(new.of(after), changes.last_known(old.of(before)))
-            rows = rows.assign(details=own["details"].reindex(rows.index).fillna(rows["details"]))
+            rows = rows.assign(verdict=own.reindex(rows.index).fillna(rows["verdict"]))
     _record(history, new, comparisons)
 
     known = {
@@ -73,7 +73,7 @@ def publish(runs: Sequence[Path], folder: Path) -> tuple[list[Comparison], list[
         for sheet in published
         for digest, traits in zip(sheet.fields["digest"], sheet.fields["traits"], strict=True)
     }
-    rows = causes.thinned(rows, _WHOLE_MESSAGES)
+    rows = rows.assign(verdict=causes.thinned(rows, _WHOLE_MESSAGES))
     rows = rows.assign(traits=with_traits(rows["case"], rows["digest"], rows["traits"], known))
     kept = [sheet for sheet in published if sheet.headers[-1].runner not in ran]
     folder.mkdir(parents=True, exist_ok=True)

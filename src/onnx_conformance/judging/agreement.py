@@ -13,7 +13,7 @@ from onnx_conformance.cases.explain import preview, signature
 from onnx_conformance.judging.closeness import is_close
 from onnx_conformance.oracle import Expected, evaluate
 from onnx_conformance.oracle.arithmetic import BFLOAT16, FLOAT32, LOST_BITS, NARROWER
-from onnx_conformance.results.rows import Status
+from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.types import Array, DType, epsilon, is_float, smallest_normal, ulp
 
 _CONDITIONING = 16
@@ -50,6 +50,7 @@ class Difference:
     words: str
     place: dict[str, Any] = field(default_factory=dict)
     """The output, the element and its tolerance, for a reproducer."""
+    open_points: str = ""
 
 
 def results(outputs: list[Any]) -> list[Any]:
@@ -99,7 +100,9 @@ def difference(run: Run, traits: Traits) -> Difference | None:
     bounded = evaluate(run.model, run.feeds)
     found = _misshapen(answers, run.outputs)
     if found is None and traits.is_random:
-        return Difference(Status.UNSPECIFIED, "the types and shapes agree, and the program fixes no values")
+        return Difference(
+            Status.UNSPECIFIED, "the types and shapes agree", open_points="the program fixes no values"
+        )
     if found is None:
         varied = run.vary() | {"is_open": bool(bounded.unspecified)}
         each = (
@@ -109,9 +112,7 @@ def difference(run: Run, traits: Traits) -> Difference | None:
         found = min(filter(None, each), key=lambda d: d.status is not Status.WRONG, default=None)
     if found and bounded.unspecified:
         # The model may well give the framework's answer, on a backend that reads the open point another way.
-        return Difference(
-            Status.UNSPECIFIED, f"ONNX leaves open {'; '.join(bounded.unspecified)}.\n{found.words}"
-        )
+        return Difference(Status.UNSPECIFIED, found.words, open_points="; ".join(bounded.unspecified))
     return found
 
 

@@ -1,12 +1,13 @@
-"""The verdict on a model-to-model transformer. A failure names its stage: transform, validity, signature or values.
+"""The examiner of a model-to-model transformer. A failure names its stage: transform, validity, signature or values.
 
 The oracle runs the transformed model, so that no runtime's bug is blamed on the transformer.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import onnx
@@ -14,50 +15,63 @@ from google.protobuf.message import DecodeError
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.export import tensors
-from onnx_conformance.execution.judge import judge
 from onnx_conformance.judging.closeness import is_close
+from onnx_conformance.judging.models import failure, judge_outputs, unless_open
 from onnx_conformance.oracle import Answer, Expected, UnknownOperatorError, best_values, evaluate
 from onnx_conformance.oracle.arithmetic import FLOAT16, FLOAT32, FLOAT64, PRECISIONS
 from onnx_conformance.oracle.evaluator import named_values
 from onnx_conformance.oracle.graphs import Result
-from onnx_conformance.results.rows import FAILURES, Row, Status
+from onnx_conformance.results.verdicts import FAILURES, Stage, Status, Verdict
 from onnx_conformance.spec.nesting import nodes_of
 from onnx_conformance.spec.types import Array, describe, limits, smallest_normal, ulp
-from onnx_conformance.workers.worker import Reply
+from onnx_conformance.workers.worker import Reply, Worker
 
 _REJECTIONS = (DecodeError, ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 
 
-def judge_transformed(case: Case, reply: Reply, in_float16: Case | None = None) -> Row:
+def examine(case: Case, worker: Worker, timeout: float) -> Callable[[], Verdict | None]:
+    narrows = worker.runner.settings.transformer.narrows_to_float16
+    is_valid_and_whole = not (case.is_rejected or case.must_refuse or case.files)
+    in_float16 = narrowed(case) if narrows and is_valid_and_whole else None
+    if not is_valid_and_whole or (narrows and in_float16 is None):
+        return lambda: None
+    return partial(judge_transformed, case, worker.run(case.model_bytes, [], timeout), in_float16)
+
+
+def judge_transformed(case: Case, reply: Reply, in_float16: Case | None = None) -> Verdict | None:
     """A converter to float16 may leave a node as it is, so it is right by either `in_float16` or `case`."""
+    if reply.outcome == "inapplicable":
+        return None
     if reply.outcome != "model":
-        return judge(case, replace(reply, message=f"transform: {reply.message}"))
+        return failure(reply, Stage.TRANSFORM)
     try:
         model = onnx.load_from_string(reply.model)
         onnx.checker.check_model(reply.model, full_check=True)
     except _REJECTIONS as error:
-        return judge(case, Reply(Status.WRONG, f"validity: {error}"))
+        return Verdict(Status.WRONG, str(error), Stage.VALIDITY)
     if calls := lost_calls(case.model, model, nodes_of(model)):
-        return judge(case, Reply(Status.WRONG, f"validity: it {calls[0]}"))
+        return Verdict(Status.WRONG, f"it {calls[0]}", Stage.VALIDITY)
     if change := _changed_signature(case, model):
-        return judge(case, Reply(Status.WRONG, f"signature: {change}"))
+        return Verdict(Status.WRONG, change, Stage.SIGNATURE)
+    return _judge_values(case, model, in_float16)
+
+
+def _judge_values(case: Case, model: onnx.ModelProto, in_float16: Case | None) -> Verdict:
     try:
         values = [best_values(model, feeds) for feeds in case.feeds]
     except UnknownOperatorError as error:
-        return judge(case, Reply(Status.HARNESS_ERROR, f"values: {error}"))
+        return Verdict(Status.HARNESS_ERROR, str(error), Stage.VALUES)
     except Exception as error:
-        return judge(case, Reply(Status.WRONG, f"values: the result cannot be evaluated: {error!r}"))
+        return Verdict(Status.WRONG, f"the result cannot be evaluated: {error!r}", Stage.VALUES)
 
-    outputs = Reply("outputs", outputs=values)
-    row = judge(case, outputs)
-    if in_float16 and row.status in FAILURES:
-        row = judge(in_float16, outputs)
-    if row.status not in FAILURES:
-        return row
-    if reasons := tuple(reason for feeds in case.feeds for reason in evaluate(model, feeds).unspecified):
-        # The new model may well mean the same, on a backend that reads the open point another way.
-        return judge(replace(case, answers=[replace(a, unspecified=reasons) for a in case.answers]), outputs)
-    return replace(row, message=f"values: {row.message}")
+    verdict = judge_outputs(case, values)
+    if in_float16 and verdict.status in FAILURES:
+        verdict = judge_outputs(in_float16, values)
+    if verdict.status not in FAILURES:
+        return verdict
+    # The new model may well mean the same, on a backend that reads an open point another way.
+    open_points = [point for feeds in case.feeds for point in evaluate(model, feeds).unspecified]
+    return unless_open(replace(verdict, stage=Stage.VALUES), open_points)
 
 
 def lost_calls(before: onnx.ModelProto, after: onnx.ModelProto, nodes: Iterable[onnx.NodeProto]) -> list[str]:

@@ -4,9 +4,10 @@ import pytest
 
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution.collapsing import update
-from onnx_conformance.execution.expectations import ExpectationsFile
-from onnx_conformance.results.rows import Row, Status
+from onnx_conformance.gates.expectations import ExpectationsFile
+from onnx_conformance.gates.updating import update
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 
 CASE = "operators/Abs/v13/int8/basic"
 
@@ -48,7 +49,7 @@ def entries(file):
     ],
 )
 def test_a_result_must_be_what_its_most_specific_entry_says(read, text, status, words):
-    complaint = read(text).of("r").complaint(Row(CASE, Status(status)), "r")
+    complaint = read(text).of("r").complaint(Row(CASE, Verdict(Status(status))), "r")
     assert complaint is None if words is None else words in complaint
 
 
@@ -129,4 +130,6 @@ def test_after_any_updates_each_case_is_expected_as_it_was_last_seen(read, seed)
 
         file = updated(file, status_of, query)
         expectations = file.of("r")
-        assert not [case for case, status in last.items() if expectations.complaint(Row(case, status), "r")]
+        assert not [
+            case for case, status in last.items() if expectations.complaint(Row(case, Verdict(status)), "r")
+        ]

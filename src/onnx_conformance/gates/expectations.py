@@ -12,7 +12,8 @@ import tomlkit
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.cases.queries import Query, QuerySet
 from onnx_conformance.errors import InputError, suggestion
-from onnx_conformance.results.rows import SCORED, Row, Status
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.workers.toml_files import read_toml
 
 FORMAT = 1

@@ -1,0 +1,73 @@
+"""The one examiner for each kind of case and role. It puts the case to a worker, and judges the reply."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from onnx_conformance.cases import exercises
+from onnx_conformance.cases.case import AnyCase, Case, ProgramCase
+from onnx_conformance.cases.exercises import TrainingCase
+from onnx_conformance.judging import autograd, exporters, handover, models, training, transformers
+from onnx_conformance.results.machines import cpu_class, this_machine
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import UNREACHED, Status, Verdict
+from onnx_conformance.spec.products import multiplies_small_integers
+from onnx_conformance.workers.roles import RUN_MODELS
+from onnx_conformance.workers.worker import Worker
+
+Judgement = Callable[[], Verdict | None]
+"""What is left to do once the worker has answered. None means that the case does not apply to the runner."""
+Examiner = Callable[[Any, Worker, float], Judgement]
+"""Takes the case, the worker and a time limit."""
+
+
+def _at_once(dialogue: Callable[[Any, Worker, float], Verdict | None]) -> Examiner:
+    """For a case in which each question depends on the verdict on the last."""
+
+    def examiner(case: Any, worker: Worker, timeout: float) -> Judgement:
+        verdict = dialogue(case, worker, timeout)
+        return lambda: verdict
+
+    return examiner
+
+
+_EXAMINERS: list[tuple[type, Sequence[str], Examiner]] = [
+    (Case, RUN_MODELS, models.examine),
+    (Case, ["transformer"], transformers.examine),
+    (ProgramCase, ["exporter"], _at_once(exporters.examine)),
+    (exercises.Driven, RUN_MODELS, _at_once(training.examine_driven)),
+    (exercises.Native, RUN_MODELS, _at_once(training.examine_native)),
+    (exercises.Preserved, ["transformer"], _at_once(training.examine_preserved)),
+    (exercises.HandOver, RUN_MODELS, _at_once(handover.examine)),
+    (exercises.Autograd, RUN_MODELS, _at_once(autograd.examine)),
+    (exercises.MaskedAutograd, RUN_MODELS, _at_once(autograd.examine_masked)),
+]
+_BY_KIND_AND_ROLE = {(kind, role): examiner for kind, roles, examiner in _EXAMINERS for role in roles}
+
+
+def examine(case: AnyCase, worker: Worker, timeout: float) -> Callable[[], Row]:
+    """Asks the worker now, and returns what gives the result. So a batch can ask all its cases, then judge them."""
+    kind = type(case.exercise) if isinstance(case, TrainingCase) else type(case)
+    examiner = _BY_KIND_AND_ROLE.get((kind, worker.runner.role))
+    judgement = examiner(case, worker, timeout) if examiner else lambda: None
+    return partial(_result, case, worker.runner.role, judgement, worker.take_lost_attempt())
+
+
+def _result(case: AnyCase, role: str, judgement: Judgement, lost_attempt: str) -> Row:
+    verdict = judgement()
+    if verdict is None:
+        return Row(case.id, UNREACHED, inapplicable=True)
+    if lost_attempt:
+        verdict = replace(verdict, flaky=Status.CRASH, flaky_reason=lost_attempt)
+    about: dict[str, Any] = {"digest": case.digest}
+    if isinstance(case, Case):
+        verdict = models.unless_open(verdict, case.unspecified)
+        about.update(types=case.types, may_refuse=case.may_refuse, beyond_core=case.beyond_core)
+        if role in RUN_MODELS and multiplies_small_integers(case.model):
+            verdict = replace(verdict, cpu=cpu_class(this_machine()))
+    if verdict.status not in (Status.PASS, Status.UNSUPPORTED):
+        about.update(requirement=case.requirement)
+    return Row(case.id, verdict.tidied(), **about)

@@ -1,0 +1,46 @@
+"""What a journal says of its runner, its machine and its plan."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from onnx_conformance.results.machines import cpu_class
+
+
+@dataclass(frozen=True)
+class Header:
+    format: int
+    started: str
+    suite: str
+    """The version of this package."""
+    onnx: str
+    machine: dict[str, Any]
+    runner: str
+    role: str
+    ranked: bool
+    versions: dict[str, str]
+    """What the adapter reports, with the backend itself first."""
+    options: dict[str, Any]
+    problem: str
+    """Why the runner could not be started, if it could not."""
+    profile: str
+    queries: list[str]
+    shard: str
+    cases: list[str]
+    """The plan. A case that is here and has no row was not run."""
+    witness: bool = True
+    """Its passes confirm the suite's answers, which those of the suite's own oracle do not."""
+    casts_for: str = ""
+    """The runner that this one is a variant of, if it casts the types which that one refuses."""
+    partial: bool = False
+    """The run did not finish, and only what it reached was published."""
+
+    @property
+    def release(self) -> str:
+        return next(iter(self.versions.values()), "")
+
+    @cached_property
+    def cpu(self) -> str:
+        return cpu_class(self.machine)
