@@ -17,31 +17,21 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/upload-artifact@v4
+      - run: .github/results-branch fetch published
+        env:
+          GH_TOKEN: ${{ github.token }}
+      - uses: actions/upload-artifact@v7
         with:
           name: published
-          path: reports
-      - id: results
-        uses: actions/checkout@v4
-        continue-on-error: true
-        with:
-          ref: results
-          path: results
-          persist-credentials: false
-      - if: steps.results.outcome == 'success'
-        uses: actions/upload-artifact@v4
-        with:
-          name: published
-          path: results
-          overwrite: true
+          path: published
 
   # These jobs run other people's newest code, so they can write nothing but their journals.
   run:
     needs: baseline
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04 # It has a package of the compiler below.
     timeout-minutes: 180
     permissions:
       contents: read
@@ -71,7 +61,7 @@ jobs:
           - { name: "float16:onnxruntime", profile: full }
           - { name: "openvino", profile: core }
           - { name: "tvm", profile: core }
-          - { name: "tinygrad", profile: core }
+          - { name: "tinygrad", profile: core, cc: clang-19 }
           - { name: "onnx-tf", profile: core }
           - { name: "onnx-tf:autocast", profile: core }
           - { name: "jaxonnxruntime", profile: core }
@@ -85,19 +75,26 @@ jobs:
           - { name: "onnxmltools", profile: core }
           - { name: "jax2onnx", profile: core }
           - { name: "ndonnx", profile: core }
-          - { name: "emx-onnx-cgen", profile: core }
+          - { name: "emx-onnx-cgen", profile: core, cc: clang-19 --rtlib=compiler-rt }
           - { name: "iree", profile: smoke }
           - { name: "onnx2tf:simplified", profile: smoke }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-          cache: pip
       - run: pip install .
-      - uses: actions/download-artifact@v4
+      # The compiler decides which types these backends have, so it is that of their published results.
+      - if: matrix.runner.cc
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq clang-19 libclang-rt-19-dev
+          echo "CC=$COMPILER" >> "$GITHUB_ENV"
+        env:
+          COMPILER: ${{ matrix.runner.cc }}
+      - uses: actions/download-artifact@v8
         with:
           name: published
           path: published
@@ -108,47 +105,41 @@ jobs:
           PROFILE: ${{ matrix.runner.profile }}
           SHARD: ${{ matrix.shard }}
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: journal-${{ strategy.job-index }}
           path: night
           retention-days: 7
 
+  # Those jobs could have written any cache or artifact, so this one restores no cache and takes only their journals.
   publish:
     needs: run
-    if: ${{ !cancelled() }}
+    if: ${{ !cancelled() && needs.run.result != 'skipped' }}
     runs-on: ubuntu-latest
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-          cache: pip
       - run: pip install .
-      - uses: actions/download-artifact@v4
-        with:
-          name: published
-          path: published
-      - uses: actions/download-artifact@v4
+      - run: .github/results-branch fetch published
+        env:
+          GH_TOKEN: ${{ github.token }}
+      - uses: actions/download-artifact@v8
         with:
           pattern: journal-*
           path: night
           merge-multiple: true
       - run: onnx-conformance publish night --to published --format markdown >> "$GITHUB_STEP_SUMMARY"
       - run: onnx-conformance site published --out pages
-      # One commit that replaces the last, so that a year of snapshots does not pile up in git.
-      - uses: peaceiris/actions-gh-pages@v4
-        with:
-          github_token: ${{ secrets.GITHUB_TOKEN }}
-          publish_branch: results
-          publish_dir: published
-          force_orphan: true
-          disable_nojekyll: true
-      - uses: actions/upload-pages-artifact@v3
+      - run: .github/results-branch push published
+        env:
+          GH_TOKEN: ${{ github.token }}
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: pages
 
@@ -164,4 +155,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
