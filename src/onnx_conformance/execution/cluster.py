@@ -19,6 +19,9 @@ from onnx_conformance.workers.runners import Runner, resolve
 BATCH_SECONDS = 3.0
 """A task costs Dask some 30 ms."""
 _PATIENCE_SECONDS = 15
+_TLS_SETTINGS = (
+    "Set `ca-file`, `client.cert` and `client.key` under `distributed.comm.tls` in Dask's configuration."
+)
 _ONE_BATCH_AT_A_TIME = threading.Lock()
 """The threads of a Dask worker share its backends."""
 
@@ -65,19 +68,28 @@ def _built_in(name: str) -> tuple[Runner, Launch]:
 def cluster_executor(address: str) -> Iterator[tuple[Executor, int]]:
     """Yields the executor, and how many workers it has."""
     try:
-        from distributed import Client, rpc
+        from distributed import Client, Security, rpc
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'onnx-conformance[dask]'") from None
 
-    async def greet() -> None:
-        async with rpc(address, timeout=_PATIENCE_SECONDS) as scheduler:
+    async def greet(connection: dict[str, Any]) -> None:
+        async with rpc(address, timeout=_PATIENCE_SECONDS, connection_args=connection) as scheduler:
             await scheduler.identity()
 
     try:
-        asyncio.run(greet())  # A Client that cannot connect takes a minute to go, and prints tracebacks.
-        client: Any = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
-        client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+        security = Security()  # From Dask's own configuration.
+        connection = security.get_connection_args("client")
     except (OSError, ValueError) as error:
+        raise InputError(f"Dask's TLS certificates cannot be loaded: {error}. {_TLS_SETTINGS}") from error
+    if address.startswith(("tls://", "wss://")) and connection["ssl_context"] is None:
+        raise InputError(f"{address} needs certificates. {_TLS_SETTINGS}")
+    try:
+        asyncio.run(
+            greet(connection)
+        )  # A Client that cannot connect takes a minute to go, and prints tracebacks.
+        client: Any = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False, security=security)
+        client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
+    except (OSError, ValueError, RuntimeError, ImportError) as error:  # Some transports need another package.
         raise InputError(f"There is no Dask scheduler with a worker at {address}: {error}") from error
     with client:
         yield _OnCluster(client.get_executor(pure=False)), len(client.nthreads())
