@@ -83,6 +83,8 @@ def _checked(result: Any, declared: onnx.ValueInfoProto) -> Any:
     if not declared.type.HasField("tensor_type"):
         raise NotImplementedError("OpenCV returns only tensors")
     tensor = declared.type.tensor_type
+    if tensor.elem_type not in onnx.helper.get_all_tensor_dtypes():  # An old release comes with an old onnx.
+        raise NotImplementedError(f"OpenCV's Python API returns no array of ONNX's type {tensor.elem_type}")
     if (dtype := onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)).char not in TYPES:
         raise NotImplementedError(f"OpenCV's Python API returns no array of {dtype}")
     if result is None and not all(dim.dim_value for dim in tensor.shape.dim):

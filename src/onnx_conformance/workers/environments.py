@@ -18,8 +18,10 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from onnx_conformance.errors import StartError
-from onnx_conformance.workers import installers, telemetry
+from onnx_conformance.spec.ids import RunnerName
+from onnx_conformance.workers import installers, releases, telemetry
 from onnx_conformance.workers.runners import LATEST, Runner
+from onnx_conformance.workers.uv_commands import THIS_PYTHON
 
 _FINISHED = "finished"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -46,8 +48,10 @@ def environment_of(runner: Runner) -> Path | None:
         return None
     # A requirement of someone else's runner may be a path, which is relative to its folder.
     place = "" if runner.is_built_in else str(runner.folder)
-    place += str(date.today()) * runner.name.endswith(f"=={LATEST}")
-    python = runner.settings.python or installers.THIS_PYTHON
+    if releases.is_release(runner):
+        # The day that decides what its requirements resolve to.
+        place += str(date.today()) if RunnerName.parse(runner.name).release == LATEST else "as released"
+    python = runner.settings.python or THIS_PYTHON
     key = hashlib.sha256(repr((python, runner.is_locked, runner.requirements, place)).encode()).hexdigest()
     return cache_folder() / f"{runner.folder.name}-{key[:12]}"
 
