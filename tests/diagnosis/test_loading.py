@@ -7,7 +7,9 @@ from onnx_conformance.diagnosis.loading import load_structure, load_whole
 from onnx_conformance.errors import InputError
 
 ADD = "g (float[n, 3] x, float[n, 3] z) => (float[n, 3] y) <float[3] w = {1, 2, 3}> { t = Add(x, w) y = Add(t, z) }"
-LOADERS = pytest.mark.parametrize("load", [load_structure, load_whole])
+LOADERS = pytest.mark.parametrize(
+    "load", [lambda path: load_structure(path).model, load_whole], ids=["structure", "whole"]
+)
 
 
 def refusal(function, *arguments):
@@ -57,7 +59,7 @@ def test_external_data_is_read_only_where_it_is_needed(saved, caplog):
     assert onnx.numpy_helper.to_array(load_whole(path).graph.initializer[0]).tolist() == [4, 5, 6]
     (path.parent / "weights.bin").unlink()
     assert "'weights.bin' is missing" in refusal(load_whole, path)
-    assert len(load_structure(path).graph.node) == 2
+    assert len(load_structure(path).model.graph.node) == 2
     assert "'weights.bin' is missing" in caplog.text
 
 
@@ -69,6 +71,48 @@ def test_external_data_must_stay_in_the_models_folder(saved, tmp_path, load, loc
     (tmp_path / "inner/link.bin").symlink_to(outside)
     path = with_external_data(saved(ADD, "inner/model.onnx"), location.format(outside=outside))
     assert "outside the model's folder" in refusal(load, path)
+
+
+def in_a_cache(saved, tmp_path, location="weights.bin"):
+    """As Hugging Face keeps a model: each file of a snapshot is a link to a blob."""
+    (tmp_path / "blobs").mkdir()
+    (snapshot := tmp_path / "snapshots/main").mkdir(parents=True)
+    with_external_data(saved(ADD, "blobs/model.onnx"), location).rename(tmp_path / "blobs/1f")
+    (tmp_path / "blobs/weights.bin").rename(tmp_path / "blobs/2e")
+    (snapshot / "model.onnx").symlink_to("../../blobs/1f")
+    (snapshot / "weights.bin").symlink_to("../../blobs/2e")
+    return snapshot / "model.onnx"
+
+
+def test_a_model_and_its_data_may_both_be_links_into_a_cache(saved, tmp_path):
+    path = in_a_cache(saved, tmp_path)
+    assert load_structure(path).notes == []
+    assert onnx.numpy_helper.to_array(load_whole(path).graph.initializer[0]).tolist() == [4, 5, 6]
+
+
+@LOADERS
+@pytest.mark.parametrize("location", ["../../blobs/2e", "elsewhere.bin"])
+def test_a_model_in_a_cache_reaches_no_further_than_another(saved, tmp_path, load, location):
+    path = in_a_cache(saved, tmp_path, location)
+    (tmp_path / "other.bin").write_bytes(bytes(12))
+    (path.parent / "elsewhere.bin").symlink_to(tmp_path / "other.bin")
+    assert "outside the model's folder" in refusal(load, path)
+
+
+def test_a_model_of_many_gigabytes_is_checked_without_its_weights(saved, tmp_path):
+    path = saved("g (float[1, 40000] x) => (float[1, 40000] y) { y = MatMul(x, w) }")
+    model, size = onnx.load(path), 4 * 40000**2
+    weights = model.graph.initializer.add(name="w", data_type=onnx.TensorProto.FLOAT, dims=[40000, 40000])
+    weights.data_location = onnx.TensorProto.EXTERNAL
+    weights.external_data.add(key="location", value="weights.bin")
+    weights.external_data.add(key="length", value=str(size))
+    path.write_bytes(model.SerializeToString())
+    with (tmp_path / "weights.bin").open("wb") as file:
+        file.truncate(size)  # It takes no room on disk.
+        structure = load_structure(path)
+        file.truncate(12)
+    assert (structure.notes, structure.faults) == ([], [])
+    assert "'weights.bin' is truncated" in refusal(load_whole, path)
 
 
 def calling(depth, calls, last="b = Neg(a)"):

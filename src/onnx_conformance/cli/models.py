@@ -36,6 +36,7 @@ def check(
     """Say for each runner whether a model will run: yes, no, risky or unknown.
 
     The exit status is 1 if a runner that you named will not run it or, with none named, if none will.
+    It is 2 if the model is not valid.
     """
     from onnx_conformance.diagnosis import check as checking
     from onnx_conformance.diagnosis import loading
@@ -50,7 +51,7 @@ def check(
         from onnx_conformance.diagnosis import diagnose as diagnosing
         from onnx_conformance.diagnosis.inputs import feeds_for
 
-        whole, answers = loading.load_whole(path), {}
+        whole, answers, notes, faults = loading.load_whole(path), {}, [], []
         for each in resolve_all(names):
             diagnosing.require_backend(each)
             with diagnosing.started(each, options.TIMEOUT) as entrant:
@@ -59,12 +60,16 @@ def check(
                 )
     else:
         names = tuple(resolve(name).name if Path(name, "runner.toml").exists() else name for name in names)
-        answers = checking.check(loading.load_structure(path), runs or [shipped("reports")], names)
+        structure = loading.load_structure(path)
+        notes, faults = structure.notes, structure.faults
+        answers = checking.check(structure, runs or [shipped("reports")], names)
         for name in (name for name, answer in answers.items() if not answer.date):
             resolve(name)  # A name that is in no results may be mistyped.
     if not answers:
         raise InputError("The results have no runtime and no importer.")
-    click.echo(checking.as_json(answers) if form == "json" else checking.text(answers))
+    click.echo(checking.as_json(answers, notes) if form == "json" else checking.text(answers))
+    if faults:
+        raise InputError(f"{path} is not a valid model: {faults[0].words}.")
     refusals = [answer.verdict == "no" for answer in answers.values()]
     raise SystemExit(int(any(refusals) if names else all(refusals)))
 

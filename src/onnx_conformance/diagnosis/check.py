@@ -10,13 +10,15 @@ from functools import cache, partial
 from pathlib import Path
 from textwrap import shorten
 
-from onnx import ModelProto, NodeProto, external_data_helper
+from onnx import ModelProto, external_data_helper
 
 from onnx_conformance.diagnosis import evidence as gathering
 from onnx_conformance.diagnosis.evidence import WRONG_ANSWERS, Evidence, without_sources
-from onnx_conformance.diagnosis.loading import tensors_in
+from onnx_conformance.diagnosis.loading import Structure
 from onnx_conformance.diagnosis.matching import Operator, Patterns, Reason
+from onnx_conformance.diagnosis.validity import label
 from onnx_conformance.results.verdicts import Status
+from onnx_conformance.spec.nesting import tensors_in
 from onnx_conformance.spec.schemas import REVIEWED, history
 from onnx_conformance.spec.uses import Use, uses_in
 
@@ -41,12 +43,12 @@ class Answer:
         return sorted(self.reasons, key=lambda reason: VERDICTS.index(reason.verdict))
 
 
-def label(node: NodeProto) -> str:
-    return node.name or next(filter(None, node.output), node.op_type)
-
-
-def check(model: ModelProto, runs: Sequence[Path], runners: Sequence[str]) -> dict[str, Answer]:
-    """`model` is from `load_structure`."""
+def check(structure: Structure, runs: Sequence[Path], runners: Sequence[str]) -> dict[str, Answer]:
+    model = structure.model
+    invalid = [
+        Reason("unknown", f"Invalid nodes are not tested, and {fault.words}", nodes=[label(fault.node)])
+        for fault in structure.faults
+    ]
     found = uses_in(model)
     uses, labels = [use for _, use in found], [label(node) for node, _ in found]
     distinct: dict[Use, list[str]] = defaultdict(list)
@@ -55,7 +57,7 @@ def check(model: ModelProto, runs: Sequence[Path], runners: Sequence[str]) -> di
     patterns, needs = Patterns(uses), list(_needs(model))
     answers = dict.fromkeys(runners, Answer([Reason("unknown", "The results have nothing from this runner")]))
     for name, evidence in gathering.gather(runs, runners, {use.operator for use in uses}).items():
-        reasons = [*_of_the_model(model, needs, evidence), *_of_the_nodes(distinct, evidence)]
+        reasons = [*invalid, *_of_the_model(model, needs, evidence), *_of_the_nodes(distinct, evidence)]
         if all(reason.verdict != "no" for reason in reasons):
             reasons += [
                 replace(r, nodes=[labels[p] for p in places]) for r, places in patterns.reasons(evidence)
@@ -121,7 +123,7 @@ def _of_the_model(
             yield Reason("risky" if own[0].status in WRONG_ANSWERS else "no", f"{words} fails", own[:1])
 
 
-def as_json(answers: Mapping[str, Answer]) -> str:
+def as_json(answers: Mapping[str, Answer], notes: Sequence[str]) -> str:
     runners = {
         name: {
             "verdict": answer.verdict,
@@ -143,7 +145,7 @@ def as_json(answers: Mapping[str, Answer]) -> str:
         }
         for name, answer in answers.items()
     }
-    return json.dumps({"format": JSON_FORMAT, "runners": runners}, indent=1)
+    return json.dumps({"format": JSON_FORMAT, "notes": notes, "runners": runners}, indent=1)
 
 
 def text(answers: Mapping[str, Answer]) -> str:

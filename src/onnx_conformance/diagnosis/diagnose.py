@@ -10,12 +10,13 @@ from datetime import UTC, datetime
 
 from onnx import ModelProto
 
-from onnx_conformance.diagnosis.check import Answer, label
+from onnx_conformance.diagnosis.check import Answer
 from onnx_conformance.diagnosis.evidence import WRONG_ANSWERS, Result, without_sources
 from onnx_conformance.diagnosis.locate import Bench, Finding, locate, shows
 from onnx_conformance.diagnosis.matching import Reason
 from onnx_conformance.diagnosis.pieces import ForeignNodeError, Traced
 from onnx_conformance.diagnosis.shrink import shrink
+from onnx_conformance.diagnosis.validity import label
 from onnx_conformance.errors import InputError, StartError
 from onnx_conformance.execution.bench import Entrant, close_workers, enter, worker_of
 from onnx_conformance.results.verdicts import FAILURES, Status, Verdict
@@ -66,10 +67,14 @@ def diagnose(
     whole = bench.whole()
     if whole.status is Status.HARNESS_ERROR:
         raise StartError(f"{entrant.label} could not be given the model: {whole.message}")
+    invalid = [
+        f"  The model is not valid: {words}. The runner tolerates that."
+        for words in bench.traced.faults.values()
+    ]
     if (finding := locate(bench, whole, on_progress)) is None:
-        return Diagnosis(whole, None, list(_nothing(whole, bench, entrant)))
+        return Diagnosis(whole, None, [*_nothing(whole, bench, entrant), *invalid])
     finding = shrink(bench, finding, shows(whole))
-    return Diagnosis(whole, finding, list(_found(whole, finding, bench, entrant)))
+    return Diagnosis(whole, finding, [*_found(whole, finding, bench, entrant), *invalid])
 
 
 def _nothing(whole: Verdict, bench: Bench, entrant: Entrant) -> Iterator[str]:
@@ -103,10 +108,17 @@ def live(model: ModelProto, feeds: Mapping[str, Value], entrant: Entrant, timeou
         return Answer([Reason("no", str(error), nodes=[label(model.graph.node[error.place])])], *about)
     traced, distinct = bench.traced, defaultdict(list)
     for place, node in enumerate(traced.nodes):
-        if node.op_type != "Constant":
+        if node.op_type != "Constant" and place not in traced.faults:
             uses = [use for _, use in uses_in(traced.piece([place]).model)]
             distinct[tuple(without_sources(uses))].append(place)
-    reasons = []
+    reasons = [
+        Reason(
+            "unknown",
+            f"It runs an invalid node, which is not judged: {words}",
+            nodes=[label(traced.nodes[place])],
+        )
+        for place, words in traced.faults.items()
+    ]
     for places in distinct.values():
         found, operator = bench.on(traced.cone(places[0], 1)), traced.nodes[places[0]].op_type
         if found.status in FAILURES and found.status not in WRONG_ANSWERS:

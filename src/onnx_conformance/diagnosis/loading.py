@@ -1,4 +1,4 @@
-"""Reading a user's model, and refusing in one line what is damaged, unsafe or beyond the limits."""
+"""Reading a user's model, and refusing in one line what is damaged, invalid, unsafe or beyond the limits."""
 
 from __future__ import annotations
 
@@ -6,18 +6,22 @@ import logging
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate
-from math import prod
 from pathlib import Path
 
 import onnx
-import onnx.inliner
 from google.protobuf import json_format, message, text_format
-from onnx import ModelProto, TensorProto, external_data_helper, serialization
+from onnx import ModelProto, serialization
 
+from onnx_conformance.diagnosis import validity, weights
+from onnx_conformance.diagnosis.mending import correct_shapes, mend
+from onnx_conformance.diagnosis.validity import Fault, InvalidModelError, one_line
 from onnx_conformance.errors import InputError
-from onnx_conformance.spec.nesting import nodes_in, nodes_of, subgraphs
+from onnx_conformance.spec.nesting import nodes_in, tensors_in
 from onnx_conformance.spec.training_validity import require_valid_training_info
 
 MOST_BYTES = onnx.checker.MAXIMUM_PROTOBUF
@@ -27,7 +31,6 @@ MOST_NODES = 1_000_000
 MOST_NESTING = 24
 """Of subgraphs, and of calls of functions."""
 _MOST_BRACKETS = 200
-_KEPT_ELEMENTS = 1024
 _PARSE_ERRORS = (
     message.DecodeError,
     text_format.ParseError,
@@ -36,58 +39,74 @@ _PARSE_ERRORS = (
     ValueError,
     RuntimeError,
 )
-_INVALID = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
-_ALLOWED = ("deprecated", "Field 'shape' of 'type' is required", "higher than the checker")
-"""What the checker rejects in models that backends take."""
 
 
-def one_line(error: Exception) -> str:
-    words = (
-        error.args[0].decode(errors="replace")
-        if error.args and isinstance(error.args[0], bytes)
-        else str(error)
-    )
-    return " ".join(words.split())[:300]
+@dataclass(frozen=True)
+class Structure:
+    model: ModelProto
+    """Without its weights, with its functions inlined and its shapes inferred."""
+    notes: list[str]
+    """What is amiss with the file, and does not stand in the way of an answer."""
+    faults: list[Fault]
 
 
-def load_structure(path: Path) -> ModelProto:
-    """The model without its weights, with its functions inlined and its shapes inferred."""
+def load_structure(path: Path) -> Structure:
     model = _parse(path)
-    if missing := _missing_data(model, path):
-        logging.getLogger(__name__).warning("%s The answer is from the graph alone.", missing)
-    for tensor in tensors_in(model):
-        if prod(tensor.dims) > _KEPT_ELEMENTS:
-            kept = {name: getattr(tensor, name) for name in ("name", "data_type", "dims", "data_location")}
-            tensor.CopyFrom(TensorProto(**kept))
-    try:
-        inlined = onnx.inliner.inline_local_functions(model) if model.functions else model
-        inferred = onnx.shape_inference.infer_shapes(inlined, data_prop=True)
-    except (*_INVALID, RuntimeError, ValueError) as error:
-        raise InputError(f"{path} is not a valid model: {one_line(error)}") from error
+    missing = weights.missing(model, path)
+    notes = [f"{missing} The answer is from the graph alone."] if missing else []
+    with _validating(path):
+        notes += mend(model)
+        validity.drop_weights(model)
+        validity.require_well_formed(model)
+        afresh = validity.inferred_afresh(model)
+        faults = validity.faults_in(afresh)
+        notes += correct_shapes(model, afresh)
+        inferred = onnx.shape_inference.infer_shapes(validity.inlined(model), data_prop=True)
     inferred.functions.extend(model.functions)
-    return inferred
+    if rankless := validity.rankless(model):
+        notes.append(
+            f"It declares no rank for {rankless[0].name!r}, which ONNX requires and some runners insist on."
+        )
+    _report(path, notes)
+    return Structure(inferred, notes, faults)
 
 
 def load_whole(path: Path) -> ModelProto:
-    """The model with its weights in it. It is valid, so that a backend is not blamed for the model's own faults."""
+    """The model with its weights in it, and its slips mended. Its nodes' shapes are checked as they are run."""
     model = _parse(path)
-    if missing := _missing_data(model, path):
-        raise InputError(missing)
-    size = path.stat().st_size + sum(file.stat().st_size for file in set(_data_files(model, path)))
+    if missing := weights.missing(model, path):
+        raise InputError(f"{path}: {missing}")
+    size = path.stat().st_size + weights.size(model, path)
     if size > MOST_BYTES:
         raise InputError(
             f"{path} and its weights take {size >> 20:,} MB, and the limit is {MOST_BYTES >> 20:,} MB."
         )
-    try:
-        for tensor in filter(external_data_helper.uses_external_data, tensors_in(model)):
-            external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
-            tensor.data_location = TensorProto.DEFAULT
-            tensor.ClearField("external_data")
-        onnx.checker.check_model(model)
-    except (*_INVALID, ValueError) as error:
-        if not any(words in str(error) for words in _ALLOWED):
-            raise InputError(f"{path} is not a valid model: {one_line(error)}") from error
+    with _validating(path):
+        notes = mend(model)
+        structure = deepcopy(model)
+        validity.drop_weights(structure)
+        validity.require_well_formed(structure)
+        afresh = validity.inferred_afresh(structure)
+        validity.faults_in(afresh)
+        notes += correct_shapes(model, afresh)
+        weights.load(model, path)
+        for tensor in tensors_in(model):
+            onnx.checker.check_tensor(tensor)
+    _report(path, notes)
     return model
+
+
+@contextmanager
+def _validating(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidModelError, *validity.REJECTIONS, RuntimeError, ValueError) as error:
+        raise InputError(f"{path} is not a valid model: {one_line(error).rstrip('.')}.") from error
+
+
+def _report(path: Path, notes: list[str]) -> None:
+    for note in notes:
+        logging.getLogger(__name__).warning("%s: %s", path, note)
 
 
 def _parse(path: Path) -> ModelProto:
@@ -122,15 +141,6 @@ def _shallow(text: str) -> str:
     return text
 
 
-def tensors_in(model: ModelProto) -> Iterator[TensorProto]:
-    nodes = nodes_of(model)
-    for graph in (model.graph, *(graph for node in nodes for graph in subgraphs(node))):
-        yield from graph.initializer
-        yield from (part for sparse in graph.sparse_initializer for part in (sparse.values, sparse.indices))
-    for attribute in (attribute for node in nodes for attribute in node.attribute):
-        yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
-
-
 def _measure(model: ModelProto, path: Path) -> None:
     """Functions that call each other can stand for any number of nodes, so they are counted and not expanded."""
     bodies = {(f.domain, f.name, f.overload): f.node for f in model.functions} | {
@@ -163,19 +173,3 @@ def _measure(model: ModelProto, path: Path) -> None:
         raise InputError(
             f"{path} nests subgraphs and functions {depth} deep, and the limit is {MOST_NESTING}."
         )
-
-
-def _data_files(model: ModelProto, path: Path) -> Iterator[Path]:
-    for tensor in filter(external_data_helper.uses_external_data, tensors_in(model)):
-        location = next((entry.value for entry in tensor.external_data if entry.key == "location"), "")
-        file = path.parent / location
-        if "\0" in location or not file.resolve().is_relative_to(path.parent.resolve()):
-            raise InputError(
-                f"{path}: the external data of {tensor.name!r}, {location!r}, is outside the model's folder."
-            )
-        yield file
-
-
-def _missing_data(model: ModelProto, path: Path) -> str:
-    missing = [file for file in dict.fromkeys(_data_files(model, path)) if not file.is_file()]
-    return f"{path}: its external data file {missing[0].name!r} is missing." if missing else ""

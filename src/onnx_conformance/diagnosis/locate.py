@@ -13,6 +13,8 @@ import numpy as np
 
 from onnx_conformance.analysis.causes import gist
 from onnx_conformance.diagnosis.pieces import Piece, Traced
+from onnx_conformance.diagnosis.validity import rankless
+from onnx_conformance.errors import InputError
 from onnx_conformance.judging.models import failure, judge
 from onnx_conformance.oracle.expected import identical
 from onnx_conformance.results.verdicts import Status, Verdict
@@ -60,7 +62,7 @@ class Bench:
         if traced.foreign:
             reply = self.worker.run(traced.model.SerializeToString(), [traced.feeds], self.timeout)
             if reply.outcome == "outputs":
-                return Verdict(Status.UNSPECIFIED, "It has operators that no specification covers.")
+                return Verdict(Status.UNSPECIFIED, "It has nodes that no specification covers.")
         expected = [traced.values[value.name] for value in traced.model.graph.output]
         return self.verdict(Piece(traced.model, traced.feeds), expected)
 
@@ -115,9 +117,20 @@ def locate(bench: Bench, whole: Verdict, on_progress: Callable[[int, int], None]
     if whole.status in (Status.WRONG, *_FAULTS):
         if is_it(bench.on(everything)):
             return _fewest(bench, everything, is_it)
+        _require_valid(traced)
         # It takes what a piece does not keep, such as the model's open dimensions.
         return Finding(everything, Piece(traced.model, traced.feeds), whole)
     return None
+
+
+def _require_valid(traced: Traced) -> None:
+    """A runner that fails on no valid piece of a model may be failing on what makes the model invalid."""
+    faults = [
+        *traced.faults.values(),
+        *(f"it declares no rank for {v.name!r}" for v in rankless(traced.model)),
+    ]
+    if faults:
+        raise InputError(f"The model is not valid: {faults[0]}. The runner fails on no part of it that is.")
 
 
 def _fewest(bench: Bench, places: list[int], is_it: Callable[[Verdict], bool]) -> Finding:

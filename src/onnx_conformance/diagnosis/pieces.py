@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from math import prod
 
@@ -12,31 +12,18 @@ import onnx
 from onnx import ModelProto, NodeProto, TypeProto, helper, numpy_helper
 
 from onnx_conformance.cases.case import Case
+from onnx_conformance.diagnosis import validity
 from onnx_conformance.diagnosis.inputs import MOST_ELEMENTS
-from onnx_conformance.diagnosis.loading import one_line
+from onnx_conformance.diagnosis.validity import InvalidModelError, one_line, title
 from onnx_conformance.errors import InputError
 from onnx_conformance.oracle import UnknownOperatorError, best_values, evaluate
 from onnx_conformance.oracle.graphs import with_initializers
-from onnx_conformance.spec.nesting import subgraphs
+from onnx_conformance.spec.nesting import reads, subgraphs
 from onnx_conformance.spec.values import Value, type_of
 from onnx_conformance.workers.worker import Worker
 
 REQUIREMENT = "Each node means what the specification says, alone and beside its neighbours."
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
-
-
-def reads(node: NodeProto) -> Iterator[str]:
-    """Its inputs, and the outer values that its subgraphs capture."""
-    yield from filter(None, node.input)
-    for graph in subgraphs(node):
-        own = {value.name for value in (*graph.input, *graph.initializer)} | {
-            o for n in graph.node for o in n.output
-        }
-        inner = [
-            *(name for each in graph.node for name in reads(each)),
-            *(value.name for value in graph.output),
-        ]
-        yield from (name for name in inner if name not in own)
 
 
 @dataclass(frozen=True)
@@ -70,7 +57,9 @@ class Traced:
         self.maker = {name: place for place, node in enumerate(self.nodes) for name in node.output if name}
         self.readers: dict[str, set[int]] = defaultdict(set)
         self.foreign: set[int] = set()
-        """The nodes that the oracle does not know, whose values are the runner's."""
+        """The nodes that the oracle does not know or that are invalid, whose values are the runner's."""
+        self.faults: dict[int, str] = {}
+        """What is wrong with each invalid node."""
         self._outputs = {value.name for value in graph.output}
         self._declared = {
             value.name: value.type for value in (*graph.input, *graph.value_info, *graph.output)
@@ -90,20 +79,48 @@ class Traced:
         )
         try:
             _refuse_huge(node, inputs)
-            outputs = best_values(model, inputs)
+            if fault := self._fault(place):
+                self.faults[place] = fault
+                outputs = self._from_runner(place, worker, timeout, fault)
+            else:
+                outputs = best_values(model, inputs)
         except UnknownOperatorError as error:
-            self.foreign.add(place)
-            piece = self.piece([place], names)
-            reply = worker.run(piece.model.SerializeToString(), [piece.feeds], timeout)
-            if reply.outcome != "outputs":
-                raise ForeignNodeError(place, f"{error}, and the runner says: {reply.message}") from error
-            outputs = reply.outputs[0]
+            outputs = self._from_runner(place, worker, timeout, str(error))
+        except InvalidModelError as error:
+            raise InputError(f"The model is not valid: {error}.") from error
         except (ValueError, LookupError, TypeError, ArithmeticError, MemoryError, AssertionError) as error:
             raise InputError(
-                f"The model cannot be evaluated on these inputs: {node.op_type} {node.name or names[0]!r}: "
-                f"{one_line(error)}"
+                f"The model cannot be evaluated on these inputs: {title(node)}: {one_line(error)}"
             ) from error
         self.values.update(zip(names, outputs, strict=True))
+
+    def _fault(self, place: int) -> str:
+        """What is wrong with a node, now that the shape of everything that it reads is known."""
+        names = self.reads[place]
+        arrays = {name: x for name in names if isinstance(x := self.values[name], np.ndarray)}
+        small = [
+            name for name, x in arrays.items() if name in self.constants and x.size <= validity.KEPT_ELEMENTS
+        ]
+        graph = helper.make_graph(
+            [self.nodes[place]],
+            "node",
+            [helper.make_value_info(name, self._type(name)) for name in names if name not in small],
+            [onnx.ValueInfoProto(name=name) for name in self.nodes[place].output if name],
+            [numpy_helper.from_array(arrays[name], name) for name in small],
+        )
+        alone = self._around(graph)
+        validity.drop_weights(alone)
+        return next((fault.words for fault in validity.faults_in(validity.inferred_afresh(alone))), "")
+
+    def _from_runner(self, place: int, worker: Worker, timeout: float, why: str) -> list[Value]:
+        self.foreign.add(place)
+        piece = self.piece([place], [name for name in self.nodes[place].output if name])
+        reply = worker.run(piece.model.SerializeToString(), [piece.feeds], timeout)
+        if reply.outcome == "outputs":
+            return reply.outputs[0]
+        if place in self.faults:
+            raise InputError(f"The model is not valid for these inputs: {why}.")
+        raise ForeignNodeError(place, f"{why}, and the runner says: {reply.message}")
 
     def is_constant(self, place: int) -> bool:
         return self.constants.issuperset(filter(None, self.nodes[place].output))

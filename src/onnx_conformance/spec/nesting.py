@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from onnx import GraphProto, ModelProto, NodeProto
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
 
 def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
@@ -23,3 +23,26 @@ def nodes_in(nodes: Iterable[NodeProto], depth: int = 0) -> Iterator[tuple[NodeP
 def nodes_of(model: ModelProto) -> list[NodeProto]:
     """At any depth, in functions too."""
     return [node for body in (model.graph, *model.functions) for node, _ in nodes_in(body.node)]
+
+
+def reads(node: NodeProto) -> Iterator[str]:
+    """Its inputs, and the outer values that its subgraphs capture."""
+    yield from filter(None, node.input)
+    for graph in subgraphs(node):
+        own = {value.name for value in (*graph.input, *graph.initializer)} | {
+            o for n in graph.node for o in n.output
+        }
+        inner = [
+            *(name for each in graph.node for name in reads(each)),
+            *(value.name for value in graph.output),
+        ]
+        yield from (name for name in inner if name not in own)
+
+
+def tensors_in(model: ModelProto) -> Iterator[TensorProto]:
+    nodes = nodes_of(model)
+    for graph in (model.graph, *(graph for node in nodes for graph in subgraphs(node))):
+        yield from graph.initializer
+        yield from (part for sparse in graph.sparse_initializer for part in (sparse.values, sparse.indices))
+    for attribute in (attribute for node in nodes for attribute in node.attribute):
+        yield from [attribute.t] if attribute.HasField("t") else attribute.tensors
