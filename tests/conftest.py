@@ -31,11 +31,6 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if item not in slow]
 
 
-@pytest.fixture
-def profile(request):
-    return "full" if request.config.getoption("--slow") else "core"
-
-
 class Cli:
     """The installed command, run in a folder of the test's own."""
 

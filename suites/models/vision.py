@@ -37,16 +37,21 @@ def residual_unit(draw: Draw, x: Any, before: int, after: int, stride: int) -> A
 
 def arcface(draw: Draw) -> list[Any]:
     """An improved ResNet gives the embedding, and the head adds an angular margin to each class's cosine."""
-    faces = node("Identity", draw.integers((2, 3, 16, 16), 0, 255))
+    # In float16 a long sum would leave the bounds as large as the signal, so the network is narrower.
+    side, stem, top, width = (12, 2, 3, 16) if draw.type == "float16" else (16, 4, 8, 32)
+    features = top * (side // 4) ** 2
+    faces = node("Identity", draw.integers((2, 3, side, side), 0, 255))
     x = node("Mul", node("Sub", faces, number(draw, 127.5)), number(draw, 1 / 128))
-    x = prelu(draw, batch_norm(draw, conv(draw, x, (4, 3, 3, 3), pads=[1] * 4), 4), 4)
-    for unit in ((4, 4, 2), (4, 4, 1), (4, 8, 2), (8, 8, 1)):
+    x = prelu(draw, batch_norm(draw, conv(draw, x, (stem, 3, 3, 3), pads=[1] * 4), stem), stem)
+    for unit in ((stem, stem, 2), (stem, stem, 1), (stem, top, 2), (top, top, 1)):
         x = residual_unit(draw, x, *unit)
-    x = node("InstanceNormalization", x, constant(draw.uniform((8,), 0.8, 1.2)), weights(draw, (8,), 48))
-    x = node("Flatten", node("Dropout", batch_norm(draw, x, 8)))
-    x = node("Gemm", x, weights(draw, (32, 128), 128), weights(draw, (32,), 48), transB=1)
-    embedding = node("LpNormalization", node("Reshape", batch_norm(draw, x, 32), shape=[-1, 32]), axis=1)
-    centres = node("LpNormalization", weights(draw, (10, 32), 32), axis=1)
+    x = node("InstanceNormalization", x, constant(draw.uniform((top,), 0.8, 1.2)), weights(draw, (top,), 48))
+    x = node("Flatten", node("Dropout", batch_norm(draw, x, top)))
+    x = node("Gemm", x, weights(draw, (width, features), features), weights(draw, (width,), 48), transB=1)
+    embedding = node(
+        "LpNormalization", node("Reshape", batch_norm(draw, x, width), shape=[-1, width]), axis=1
+    )
+    centres = node("LpNormalization", weights(draw, (10, width), width), axis=1)
     angles = node("Acos", node("Gemm", embedding, centres, transB=1))
     margins = draw.array([[0.5 * (label == face) for label in range(10)] for face in (3, 7)])
     return [embedding, node("Mul", node("Cos", node("Add", angles, margins)), number(draw, 64))]

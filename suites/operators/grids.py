@@ -60,8 +60,11 @@ def padding(draw: Draw, method: str, **attributes: Any) -> Call:
 
 @grid_sample.cases(grid(locations=Types("T2")), types={"float32", "float64"})
 def grid_types(draw: Draw, locations: DType) -> Call:
-    """The grid has a type of its own, and may use all its bits."""
-    return call(draw.tensor((1, 2, 3, 4)), draw.of(locations).uniform((1, 9, 7, 2), -1.1, 1.1))
+    """The grid has a type of its own, and from float16 up may use all its bits."""
+    x, located = draw.tensor((1, 2, 3, 4)), draw.of(locations)
+    if located.type == "bfloat16":  # Rounding such a location to a pixel's would blur half of the answer.
+        return call(x, located.array(eighths(draw, (1, 9, 7, 2), 5)))
+    return call(x, located.uniform((1, 9, 7, 2), -1.1, 1.1))
 
 
 @grid_sample.cases(grid(corners=[0, 1]), types=LEAD)

@@ -155,6 +155,9 @@ def rescaled(draw: Draw, left: Shape, right: Shape, scales: tuple[float, ...]) -
     middle = (draw.least + draw.greatest + 1) // 2
     operands = [draw.integers(shape, middle - 5, middle + 5) for shape in (left, right)]
     zeros = [draw.array(middle + offset) for offset in (1, -1, 3)]
+    if scales == RESCALINGS["far"]:
+        # These scales would magnify the rounding of a sum that cancels to any value, so every sum is odd.
+        operands = [x - (x - zero + 1) % 2 for x, zero in zip(operands, zeros, strict=False)]
     return q_linear(operands, [np.array(s, np.float32) for s in scales], zeros, True)
 
 
@@ -223,4 +226,4 @@ def scaled_filtered_full_range(draw: Draw, right: DType, zero_point: str) -> Cal
 @q_linear_conv.cases(grid(scales=RESCALINGS), name="rescaling")
 def filter_rescaling(draw: Draw, scales: tuple[float, ...]) -> Call:
     """The rescaled sum is rounded to a nearest step, and saturates."""
-    return call(*rescaled(draw, (1, 1, 5, 6), (3, 1, 2, 2), scales))
+    return call(*rescaled(draw, (1, 1, 5, 6), (3, 1, 1, 3), scales))

@@ -46,6 +46,31 @@ def bits(draw: Draw, shape: Shape) -> Array:
     return draw.integers(shape, 0, 1)
 
 
+def averaged(draw: Draw, shape: Shape) -> Array:
+    """A mean of integers may be rounded either way, so it must be many units large."""
+    return mostly_positive(draw, shape) if draw.is_float else draw.uniform(shape, -30, 120)
+
+
+def many_averaged(draw: Draw, shape: Shape) -> Array:
+    """Each term may be divided first, and float16 loses much of a sum of hundreds of those. Zeros lose nothing."""
+    if draw.type == "float16":
+        return draw.array(draw.rng.random(shape) < 1 / 24)
+    return bits(draw, shape) if draw.is_float else averaged(draw, shape)
+
+
+def many_logged(draw: Draw, shape: Shape) -> Array:
+    return bits(draw, shape) if draw.is_float else positive(draw, shape)
+
+
+def exponents(draw: Draw, shape: Shape) -> Array:
+    """An integer result may be rounded either way, so it must be many units large."""
+    return mostly_positive(draw, shape) if draw.is_float else draw.uniform(shape, 8, 16)
+
+
+def many_exponents(draw: Draw, shape: Shape) -> Array:
+    return bits(draw, shape) if draw.is_float else draw.uniform(shape, 8, 9)
+
+
 def signs(draw: Draw, shape: Shape) -> Array:
     """With so few twos that no partial product overflows."""
     return draw.array(draw.rng.choice([-1, 1, 2], shape, p=[0.498, 0.498, 0.004]))
@@ -133,12 +158,13 @@ def wide_sums(op: Op, rows: Callable[[int], list[list[int]]]) -> None:
 
 for name in ("ReduceSum", "ReduceL1"):
     wide_sums(reduction(name), lambda top: [[top - 7, 3, 2], [top // 3, top // 3, 1]])
-wide_sums(reduction("ReduceMean"), lambda top: [[top // 2 - 4, top // 2 - 2], [top - 2, 1]])
+reduce_mean = reduction("ReduceMean", averaged, many_averaged)
+wide_sums(reduce_mean, lambda top: [[top // 2 - 4, top // 2 - 2], [top - 2, 1]])
 wide_sums(reduction("ReduceProd", factors, signs), lambda top: [[top // 15, 3, 5], [1, top - 1, 1]])
 wide_sums(reduction("ReduceSumSquare"), lambda top: [[2 ** (top.bit_length() // 2 - 1) + 1, 2]])
 reduction("ReduceL2")
-reduction("ReduceLogSum", positive)
-log_sum_exp = reduction("ReduceLogSumExp")
+reduction("ReduceLogSum", positive, many_logged)
+log_sum_exp = reduction("ReduceLogSumExp", exponents, many_exponents)
 
 
 @log_sum_exp.cases(types=FLOATS)

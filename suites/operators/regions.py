@@ -20,7 +20,10 @@ def align(draw: Draw, rois: Any, x: Array | None = None, **attributes: Any) -> C
 @roi_align.cases(grid(output_height=[2, None], output_width=[3, None], sampling_ratio=[2, None, 1]))
 def bins(draw: Draw, **attributes: Any) -> Call:
     """Each bin averages a grid of interpolated samples, which by default has about one for each pixel."""
-    return align(draw, ROIS, **attributes)
+    x = draw.uniform(
+        (2, 2, 8, 9), 1, 4
+    )  # Of one sign, so that a large bin's average stands clear of its rounding.
+    return align(draw, ROIS, x, **attributes)
 
 
 @roi_align.cases(

@@ -48,7 +48,10 @@ def unary(
     @op.cases(grid(shape=SHAPES | {str(n): (n,) for n in LENGTHS}), types=WIDTHS)
     def shapes(draw: Draw, shape: tuple[int, ...]) -> Call:
         """The output has the shape of the input, whatever its rank and size."""
-        return call(draw.uniform(shape, max(domain[0], 0.75), domain[1]))
+        x = draw.uniform(shape, max(domain[0], 0.75), domain[1])
+        if x.size == 1 and draw.is_float:
+            x[...] = 0.8 * domain[1]  # A lone element must not fall beside a zero of the function.
+        return call(x)
 
     @op.cases(types=LEAD)
     def large(draw: Draw) -> Call:
@@ -59,7 +62,10 @@ def unary(
     def limits(draw: Draw) -> Call:
         """Zeros and the finite limits of the type are arguments like any other."""
         x = draw.extremes(nan=False, infinite=False, subnormal=is_exact)
-        return call(x[1:] if draw.is_integer and draw.least < 0 else x)  # The least has no opposite.
+        if draw.is_float:
+            # Without an ordinary argument, some functions would give only zeros, infinities and NaN.
+            return call(np.append(x, draw.array(0.75)))
+        return call(x[1:] if draw.least < 0 else x)  # The least has no opposite.
 
     @op.cases(grid(value=["nan", "inf", "-inf"]), types={"float16", "bfloat16", "float32", "float64"})
     def nonfinite(draw: Draw, value: str) -> Call:

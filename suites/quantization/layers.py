@@ -106,7 +106,7 @@ POOLS = {
 }
 GLOBAL_POOLS = {"plain": on(), "wide": on(WIDE), "1d": on((2, 3, 7)), "large": on((1, 3, 19, 23))}
 REDUCTIONS = {
-    "spatial": on(axes=[2, 3]),
+    "spatial": on((2, 4, 3, 5), axes=[2, 3]),  # A mean of an odd number of steps never lies on a tie.
     "channels": on(CUBE, axes=[1], keepdims=0),
     "last-axis": on(CUBE, axes=[-1], keepdims=0),
     "all": on((1, 2, 3, 2)),

@@ -1,30 +1,62 @@
-"""What must hold for every generated case. `--slow` widens it from the core profile to the full one."""
-
-from dataclasses import replace
+"""What must hold for every generated case. Without `--slow`, only a sample of the core profile is built."""
 
 import numpy as np
 import pytest
 
 from onnx_conformance.cases.case import ProgramCase
-from onnx_conformance.cases.catalogue import families
-from onnx_conformance.cases.export import tensors
-from onnx_conformance.judging.models import judge
+from onnx_conformance.cases.catalogue import Selection, families
+from onnx_conformance.cases.queries import QuerySet
+from onnx_conformance.judging.comparison import compare
 from onnx_conformance.oracle.evaluator import value_of
-from onnx_conformance.workers.worker import Reply
+from onnx_conformance.spec.types import is_float, is_integer, limits, round_to
 
 FAMILIES = pytest.mark.parametrize("family", families(), ids=lambda op: f"{op.suite}-{op.operator}")
 
+MISTAKES = {0: {"wrong"}, 0.5: {"wrong"}, 1.25: {"wrong", "imprecise"}}
+"""What an answer may be called that is the right one times a factor."""
 
-def zeroed(value):
+UNDISCERNING = {
+    "RandomNormal/shapes/shape:scalar": "one sample can be any number",
+    "RandomNormalLike/shapes/shape:scalar": "one sample can be any number",
+}
+"""The cases that cannot tell every such answer from the right one, with the reason."""
+
+
+@np.errstate(all="ignore")
+def scaled(value, factor):
+    """The nearest values that the type stores. A string or a boolean can only be zeroed."""
     if isinstance(value, list):
-        return [zeroed(item) for item in value]
+        return [scaled(item, factor) for item in value]
     if isinstance(value, dict):
-        return {key: type(item)() for key, item in value.items()}
-    return None if value is None else np.full(value.shape, "" if value.dtype == object else 0, value.dtype)
+        return {key: scaled(np.array(item), factor).item() for key, item in value.items()}
+    if value is None or value is NotImplemented:
+        return value
+    if factor == 0:
+        return np.full(value.shape, "" if value.dtype.kind in "OU" else 0, value.dtype)
+    if is_float(value.dtype):
+        return round_to(value.astype(np.float64) * factor, value.dtype)
+    if is_integer(value.dtype):
+        least, greatest = limits(value.dtype)
+        whole = [min(max(round(int(n) * factor), least), greatest) for n in value.flat]
+        return np.array(whole, value.dtype).reshape(value.shape)
+    return np.asarray(value * factor, value.dtype) if value.dtype.kind == "c" else value
 
 
-def is_zero(expected):
-    return bool(np.all(expected.value == zeroed(expected.value)))
+def is_same(a, b):
+    if isinstance(a, list):
+        return all(map(is_same, a, b))
+    return bool(np.all((a == b) | ((a != a) & (b != b))))
+
+
+def flatteries(case):
+    """The mistakes that get a better verdict than they should. A case has the worst verdict of its runs."""
+    answers = [value_of(answer.plain) for answer in case.answers]
+    for factor, allowed in MISTAKES.items():
+        mistaken = [scaled(answer, factor) for answer in answers]
+        if not is_same(mistaken, answers):
+            statuses = {compare(case, index, outputs)[0] for index, outputs in enumerate(mistaken)}
+            if not statuses & allowed:
+                yield f"{factor} times the answer is {' and '.join(statuses)}"
 
 
 @FAMILIES
@@ -35,9 +67,13 @@ def test_ids_are_unique(family):
 
 
 @FAMILIES
-def test_cases_build_and_pass_their_own_answer_but_not_zeros(family, profile):
-    faults = []
-    for ref in family.refs(profile):
+@pytest.mark.parametrize(
+    ("size", "stride"),
+    [pytest.param("core", 8, id="sample"), pytest.param("full", 1, id="all", marks=pytest.mark.slow)],
+)
+def test_cases_build_and_tell_their_own_answer_from_a_multiple_of_it(family, size, stride):
+    undiscerning, faults = QuerySet(list(UNDISCERNING)), []
+    for ref in list(family.refs(size))[::stride]:
         try:
             case = ref.build()
         except Exception as error:
@@ -45,11 +81,14 @@ def test_cases_build_and_pass_their_own_answer_but_not_zeros(family, profile):
             continue
         if isinstance(case, ProgramCase) or case.unspecified or case.must_refuse:
             continue
-        best = [value_of(answer.outputs) for answer in case.answers]
-        if (row := judge(case, Reply("outputs", outputs=best))).status != "pass":
-            faults.append(f"{ref.id} rejects its own answer: {row.message}")
-        is_all_zero = all(is_zero(tensor) for answer in case.answers for tensor in tensors(answer.outputs))
-        strict = replace(case, lenient=None)  # Whether zeros are wrong or imprecise is beside the point.
-        if not is_all_zero and judge(strict, Reply("outputs", outputs=zeroed(best))).status == "pass":
-            faults.append(f"{ref.id} accepts zeros")
+        for index, answer in enumerate(case.answers):
+            if compare(case, index, value_of(answer.plain))[0] != "pass":
+                faults.append(f"{ref.id} rejects its own answer")
+        if not any(undiscerning.matching(ref.id)):
+            faults += [f"{ref.id}: {flattery}" for flattery in flatteries(case)]
     assert not faults, f"{len(faults)} faults:\n" + "\n".join(faults[:12])
+
+
+@pytest.mark.parametrize("query", UNDISCERNING)
+def test_a_case_is_excused_only_while_it_needs_to_be(query):
+    assert any(any(flatteries(ref.build())) for ref in Selection.of([query], "full").refs())

@@ -55,8 +55,9 @@ def _reduction(name: str) -> Callable[[Formula], Formula]:
 
 
 def mean(x: Array, axes: Axes, count: Array | int) -> Bounded:
-    """The sum over `count`. Each term may be divided first, so even whole terms round."""
-    return summed(x.sum(axes) / count, np.abs(x).sum(axes) / count, count_along(x, axes) + 3)
+    """The sum over `count`. Each term may be divided first, so even whole terms round, but for zeros."""
+    terms = int(np.max(np.count_nonzero(x, axes), initial=0))
+    return summed(x.sum(axes) / count, np.abs(x).sum(axes) / count, terms + 3)
 
 
 def norm(x: Array, axes: Axes, p: float) -> Bounded:
@@ -118,13 +119,15 @@ def reduce_mean(x: Array, node: Node) -> Bounded:
 
 @_reduction("ReduceL2")
 def reduce_l2(x: Array, node: Node) -> Bounded:
-    y = np.sqrt(_accumulated(x * x, node).truth.astype(np.float64))
+    squares = _accumulated(x * x, node)
+    y = np.sqrt(squares.truth.astype(np.float64))
     if x.dtype == object:
         return within(y, np.where(y > 2**11, 2 * eps() * y, 0), "a root, taken in float32 or better")
     # From opset 18 the function body takes the root in float32, whatever the type.
     with precision(FLOAT32 if node.version >= 18 and node.dtype() == FLOAT64 else node.dtype()):
         root = rounded(y, 3)
-    return within(y, root.error + growth(x.shape[-1]) * eps() * y / 2, "the accuracy of a norm")
+    of_squares = np.where(y > 0, squares.error / (2 * y), 0)
+    return within(y, root.error + of_squares, "the accuracy of a norm")
 
 
 @_reduction("ReduceLogSum")
