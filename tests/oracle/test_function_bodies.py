@@ -53,6 +53,6 @@ def test_a_function_body_agrees_with_the_direct_meaning(op):
         answer = evaluate(case.model, case.feeds[0], expand_functions=True)
         row = judge(case, Reply("outputs", outputs=[value_of(answer.outputs)]))
         agreed += row.status == "pass"
-        disagreements += [row.describe("the body")] * (row.status != "pass")
+        disagreements += [(ref.id, row)] * (row.status != "pass")
     assert not disagreements
     assert agreed
