@@ -118,3 +118,10 @@ def test_the_script_of_a_case_that_passes_passes_and_no_folder_is_overwritten(cl
     assert "does not fail" in cli(*arguments).out
     assert not script_fails(cli.cwd / "bug")
     assert "not empty" in cli(*arguments, status=2).err
+
+
+def test_inputs_that_an_interface_cannot_express_are_bad_input(cli, saved):
+    path = saved("g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> { y = Add(x, w) }")
+    np.savez(cli.cwd / "inputs.npz", x=np.ones(2, np.float32), w=np.ones(2, np.float32))
+    err = cli("diagnose", path, "--inputs", "inputs.npz", "--backend", "onnxruntime.backend", status=2).err
+    assert "overrides an initializer" in err

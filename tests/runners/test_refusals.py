@@ -33,6 +33,17 @@ FUSED_PAD = "graphs/AveragePool/v22/float32/after_pad/pads:both/fill:zero/own:co
         ("reference", "operators/RNN/v22/float32/activations/function:Elu/slot:0", "unsupported: Unknown"),
         ("opencv", "graphs/Clip/v14/int32/chained/first:Abs/then:Relu", "unsupported: input == CV_32F"),
         ("opencv", "operators/Conv/v22/float64/basic/image:1d/placed:no", "unsupported: wtype0 == CV_32F"),
+        (
+            "opencv",
+            "quantization/Conv/v21/uint16/qdq_types/sides:equal",
+            "error: == CV_8SC1",
+        ),  # Its own fusion.
+        (
+            "openvino",
+            "operators/RNN/v22/float32/activations/function:Elu/slot:0",
+            "unsupported: Unknown activation",
+        ),
+        ("tvm", "operators/ReduceL2/v13/int64/basic/along:middle", "unsupported: to have float dtype"),
         ("opencv", "operators/BitCast/v26/int64/basic/to:complex64", "error: equal bit-width"),
         (
             "opencv",

@@ -45,6 +45,11 @@ class Bench:
     def verdict(self, piece: Piece, expected: Sequence[Value] | None = None) -> Verdict:
         """Outputs that are plainly the `expected` ones spare the oracle its bounds."""
         reply = self.worker.run(piece.model.SerializeToString(), [piece.feeds], self.timeout)
+        if reply.outcome == "inapplicable":
+            raise InputError(
+                f"{self.worker.runner.name} cannot be given this model with these inputs. "
+                "If one of them overrides an initializer, leave it out."
+            )
         if reply.outcome != "outputs":
             return failure(reply)
         if expected is not None and _are_plainly(reply.outputs[0], expected):
