@@ -1,6 +1,7 @@
 """Deliberately wrong backends must be caught. Each is the oracle with one fault put in."""
 
 from itertools import pairwise
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -50,6 +51,45 @@ SURVIVORS = {
     """,
 }
 """By reason, the mutants that are real and that no fair case catches."""
+
+RAISERS = {
+    "it raises on every case that has the attribute or the version": """
+        Attention.kv_num_heads Attention.q_num_heads CategoryMapper.cats_int64s CategoryMapper.cats_strings
+        Col2Im.dilations Col2Im.strides Constant.sparse_value Constant.value Constant.value_float
+        Constant.value_floats Constant.value_int Constant.value_ints Constant.value_string Constant.value_strings
+        DequantizeLinear.block_size Gradient.zs Imputer.imputed_value_int64s LabelEncoder.classes_strings
+        LabelEncoder.keys_floats LabelEncoder.keys_int64s LabelEncoder.keys_strings LabelEncoder.keys_tensor
+        LabelEncoder.values_floats LabelEncoder.values_int64s LabelEncoder.values_strings LabelEncoder.values_tensor
+        LabelEncoder.v1 LinearClassifier.classlabels_ints LinearClassifier.classlabels_strings
+        LinearRegressor.coefficients OneHotEncoder.cats_int64s Pack.bits Pack.group_size Pack.radix Pad.v1
+        QuantizeLinear.block_size Resize.axes Resize.v10 RotaryEmbedding.num_heads SVMClassifier.classlabels_ints
+        SVMClassifier.classlabels_strings SVMClassifier.coefficients SVMClassifier.support_vectors
+        SVMRegressor.coefficients SVMRegressor.support_vectors TfIdfVectorizer.pool_int64s
+        TfIdfVectorizer.pool_strings TreeEnsembleClassifier.class_ids TreeEnsembleClassifier.class_nodeids
+        TreeEnsembleClassifier.class_treeids TreeEnsembleClassifier.class_weights
+        TreeEnsembleClassifier.class_weights_as_tensor TreeEnsembleClassifier.classlabels_int64s
+        TreeEnsembleClassifier.classlabels_strings TreeEnsembleClassifier.nodes_falsenodeids
+        TreeEnsembleClassifier.nodes_featureids TreeEnsembleClassifier.nodes_modes
+        TreeEnsembleClassifier.nodes_nodeids TreeEnsembleClassifier.nodes_treeids
+        TreeEnsembleClassifier.nodes_truenodeids TreeEnsembleClassifier.nodes_values_as_tensor
+        TreeEnsembleRegressor.nodes_falsenodeids TreeEnsembleRegressor.nodes_featureids
+        TreeEnsembleRegressor.nodes_modes TreeEnsembleRegressor.nodes_nodeids TreeEnsembleRegressor.nodes_treeids
+        TreeEnsembleRegressor.nodes_truenodeids TreeEnsembleRegressor.nodes_values_as_tensor
+        TreeEnsembleRegressor.target_ids TreeEnsembleRegressor.target_nodeids TreeEnsembleRegressor.target_treeids
+        TreeEnsembleRegressor.target_weights TreeEnsembleRegressor.target_weights_as_tensor Unpack.bits
+        Unpack.group_size Unpack.radix Upsample.v1
+    """,
+    "it raises on the cases in which the fault matters, mostly because shapes do not fit": """
+        And.axis And.broadcast BatchNormalization.training_mode BatchNormalization.v9 Col2Im.pads Conv.group
+        ConvInteger.group DeformConv.group DeformConv.offset_group Dropout.v10 GRU.layout GatherElements.axis
+        Gemm.transA Gemm.transB GroupedMatMul.transB LSTM.layout LinearAttention.update_rule
+        LinearAttention.v_num_heads QLinearConv.group RNN.layout ReverseSequence.batch_axis
+        ReverseSequence.time_axis RotaryEmbedding.rotary_embedding_dim Scan.scan_input_axes Scatter.axis
+        TensorScatter.axis TensorScatter.mode TreeEnsembleClassifier.nodes_values TreeEnsembleRegressor.nodes_values
+        Xor.axis Xor.broadcast ZipMap.classlabels_int64s ZipMap.classlabels_strings
+    """,
+}
+"""By reason, the mutants that give no wrong answer because they give none. No verdict catches them."""
 
 
 def names(by_reason):
@@ -153,7 +193,9 @@ CHANGED_IN_PLACE = {
 }
 
 
-def is_caught(refs, backend, built):
+def fate(refs, backend, built):
+    """An exception is no catch: it shows that the oracle cannot run such a model, and nothing about the cases."""
+    has_raised = False
     for ref in refs:
         case = built[ref.id] = built.get(ref.id) or ref.build()
         if case.unspecified:
@@ -162,28 +204,47 @@ def is_caught(refs, backend, built):
             with np.errstate(all="ignore"):
                 outputs = backend(onnx.load_from_string(case.model_bytes), case.feeds[0])
         except Exception:
-            return True  # A backend with this fault could not run the case.
+            has_raised = True
+            continue
         if outputs is not None and judge(case, Reply("outputs", outputs=[outputs])).status in FAILURES:
-            return True
-    return False
+            return "caught"
+    return "raises" if has_raised else "survives"
+
+
+def listed_fate(name):
+    return "raises" if name in names(RAISERS) else "survives" if name in names(SURVIVORS) else "caught"
 
 
 OPERATORS = [op for op in families() if op.suite == "operators"]
 
 
 @pytest.mark.parametrize("op", OPERATORS, ids=lambda op: op.operator)
-def test_every_mutant_but_the_listed_survivors_is_caught(op):
+def test_a_verdict_catches_every_mutant_but_those_listed(op, pytestconfig):
+    """That a listed one is not caught takes all its cases to show, so it waits for `--slow`."""
     own = [family for family in families() if family.operator == op.operator and isinstance(family, Op)]
     refs = sorted((ref for family in own for ref in family.refs("full")), key=lambda ref: ref.level)
     built = {}
-    assert not [
-        name
+    fates = {
+        name: fate(filter(concerns, refs), backend, built)
         for name, (concerns, backend) in mutants(op).items()
-        if name not in names(SURVIVORS) and not is_caught(filter(concerns, refs), backend, built)
-    ]
+        if pytestconfig.getoption("--slow") or listed_fate(name) == "caught"
+    }
+    assert fates == {name: listed_fate(name) for name in fates}
 
 
-def test_at_least_98_percent_are_caught():
+def test_an_exception_is_no_catch():
+    def broken(model, feeds):
+        raise ValueError
+
+    assert fate(OPERATORS[0].refs("smoke"), broken, {}) == "raises"
+
+
+def test_the_published_figure_is_the_count():
     everyone = {name for op in OPERATORS for name in mutants(op)}
-    assert names(SURVIVORS) <= everyone
-    assert len(names(SURVIVORS)) <= 0.02 * len(everyone)
+    assert names(SURVIVORS) | names(RAISERS) <= everyone
+    caught = sum(listed_fate(name) == "caught" for name in everyone)
+    figure = (
+        f"a verdict catches {caught} of {len(everyone)} ({caught / len(everyone):.1%}). "
+        f"Another {len(names(RAISERS))} only raise an exception, and {len(names(SURVIVORS))} pass every case"
+    )
+    assert figure in (Path(__file__).parents[2] / "docs/suites.md").read_text()
