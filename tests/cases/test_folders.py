@@ -39,6 +39,7 @@ def build(root):
         (np.nan, np.nan, None, "pass"),
         (1.0, np.nan, None, "wrong"),
         (np.inf, 3e38, None, "wrong"),
+        (1.0, 7.0, '{"rtol": 0, "atol": Infinity}', "unspecified"),
         (2**60, 2**60 + 1, '{"rtol": 0.5, "atol": 9}', "wrong"),
     ],
 )
@@ -46,7 +47,7 @@ def test_a_folder_is_judged_by_its_own_tolerances(tmp_path, expected, actual, to
     dtype = np.int64 if isinstance(expected, int) else np.float32
     make_folder(tmp_path, np.array([expected], dtype), tolerances)
     row = judge(build(tmp_path), Reply("outputs", outputs=[[np.array([actual], dtype)]]))
-    assert (row.case, row.status) == ("cases/nested/test_copy", status)
+    assert (build(tmp_path).id, row.status) == ("cases/nested/test_copy", status)
 
 
 @pytest.mark.parametrize(

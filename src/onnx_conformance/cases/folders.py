@@ -25,6 +25,7 @@ from onnx_conformance.spec.types import describe, element_of, is_float
 from onnx_conformance.spec.values import Value, deserialize
 
 DEFAULT_TOLERANCES = {"rtol": 1e-3, "atol": 1e-7}
+_ADMITS_ANYTHING = "the folder's tolerance is infinite"
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class FolderRef:
                 else NotImplemented
                 for o in model.graph.output
             ]
-            answers.append(Answer(expected))
+            answers.append(Answer(expected, () if np.isfinite([rtol, atol]).all() else (_ADMITS_ANYTHING,)))
             for file in sorted(data.glob("*.pb")):
                 digest.update(file.read_bytes())
         requirement = f"The outputs match those in the folder, with rtol {rtol:g} and atol {atol:g}."
@@ -92,7 +93,7 @@ def _tolerances(path: Path) -> tuple[float, float]:
     with _reading(path):
         settings = DEFAULT_TOLERANCES | (json.loads(path.read_bytes()) if path.exists() else {})
         for name in DEFAULT_TOLERANCES:
-            if type(settings[name]) not in (int, float) or not 0 <= settings[name] < np.inf:
+            if type(settings[name]) not in (int, float) or not settings[name] >= 0:
                 raise ValueError(f"{name} must be a number that is not negative, not {settings[name]!r}")
     return settings["rtol"], settings["atol"]
 

@@ -1,6 +1,5 @@
 """The commands that show cases without running them."""
 
-import shutil
 from pathlib import Path
 
 import click
@@ -36,26 +35,29 @@ def explain(case: str) -> None:
 @options.queries
 @options.profile
 @click.option("--out", type=options.folder, required=True, metavar="DIR", help="Where the folders go.")
-@click.option("--overwrite", is_flag=True, help="Replace the folders of these cases if they are there.")
+@click.option("--overwrite", is_flag=True, help="Replace earlier exports of these cases.")
 def export(queries: tuple[str, ...], profile: str | None, out: Path, overwrite: bool) -> None:
     """Write the selected cases as ONNX test folders. Those for exporters have no model, and are skipped."""
     from onnx_conformance.cases.case import Case, frameworks_of
     from onnx_conformance.cases.catalogue import Selection
-    from onnx_conformance.cases.export import export_case, folder_name
+    from onnx_conformance.cases.export import earlier_exports, export_case
 
     refs = [ref for ref in Selection.of(queries, profile).refs() if not frameworks_of(ref)]
-    existing = [path for ref in refs if (path := out / folder_name(ref.id)).exists()]
+    existing = [path for ref in refs for path in earlier_exports(ref.id, out)]
     if existing and not overwrite:
         raise InputError(f"{existing[0]} exists. Replace it with --overwrite, or choose another --out.")
-    for path in existing:
-        shutil.rmtree(path)
+    written = 0
     with options.progress_bar("Exporting") as update:
         for done, ref in enumerate(refs, 1):
             case = ref.build()
             assert isinstance(case, Case)
-            export_case(case, out)
+            written += export_case(case, out)
             update(done, len(refs))
-    click.echo(f"Wrote {len(refs):,} test folders to {out}")
+    click.echo(f"Wrote {written:,} test folders to {out}")
+    if written < len(refs):
+        click.echo(
+            f"Left out {len(refs) - written:,} whose models a backend should refuse, which a folder cannot say."
+        )
 
 
 @click.command()
