@@ -72,7 +72,7 @@ def test_onnxslim_refuses_old_opsets_and_drops_an_input(expect):
 def test_onnxscript_deletes_a_tiny_addend(expect):
     expected = {
         FUSED: "pass",
-        "graphs/Add/v13/float32/nearly_neutral/off:tiny/place:inside": "imprecise: values",
+        "graphs/Add/v13/float32/nearly_neutral/off:tiny/place:inside": "wrong: values",
         RESHAPE: "wrong: validity",
     }
     expect("onnxscript", expected)
@@ -83,7 +83,7 @@ def test_onnxscript_deletes_a_tiny_addend(expect):
 )
 def test_a_converter_to_float16_is_judged_by_that_types_rules(expect, runner, blocked):
     expected = {
-        FUSED: "pass",
+        "graphs/Conv/v13/float32/then_activation/then:Clip-crossed/use:alone": "pass",
         "operators/Celu/v12/float32/basic": "wrong: validity",
         "operators/Max/v13/float32/basic": blocked,
         "operators/Sub/v13/float64/basic": "no row",
@@ -95,4 +95,4 @@ def test_a_converter_to_float16_is_judged_by_that_types_rules(expect, runner, bl
 
 
 def test_declining_a_model_that_has_float16_is_a_refusal(expect):
-    expect("float16", {"operators/Attention/v23/float32/value_type/value:float16": "unsupported: transform"})
+    expect("float16", {"operators/Attention/v23/float32/mask_type/mask:float16": "unsupported: transform"})
