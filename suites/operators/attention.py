@@ -37,7 +37,7 @@ def operands(draw: Draw, s: Sizes = USUAL) -> list[Array]:
     return [
         draw.uniform((s.batch, s.q_heads, s.queries, s.head), -reach, reach),
         draw.uniform((s.batch, s.kv_heads, s.keys, s.head), -reach, reach),
-        draw.tensor((s.batch, s.kv_heads, s.keys, s.v_head)),
+        draw.terms((s.batch, s.kv_heads, s.keys, s.v_head)),
     ]
 
 

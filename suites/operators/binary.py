@@ -280,7 +280,7 @@ for name in ("Max", "Min", "Sum", "Mean"):
     def operands(draw: Draw, count: int) -> Call:
         """Any number of operands from one up is taken, and from opset 8 they all broadcast together."""
         shapes = [(2, 3, 4)] if draw.version < 8 else [(3, 4), (4,), (2, 1, 1)]
-        return call(*(draw.tensor(shapes[i % len(shapes)]) for i in range(count)))
+        return call(*(draw.terms(shapes[i % len(shapes)]) for i in range(count)))
 
     @variadic.cases(types=FLOATS)
     def nan(draw: Draw) -> Call:

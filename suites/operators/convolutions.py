@@ -14,7 +14,7 @@ from ..windows import RANKS, Shape
 def operands(draw: Draw, x: Shape, w: Shape, maps: int, const: bool) -> list[Any]:
     """A long sum is of small integers, whose partial sums are exact. Only filters of even count get a bias."""
     is_long = prod(w) // maps > 24
-    data, weights, bias = (draw.integers(s, -2, 2) if is_long else draw.tensor(s) for s in (x, w, (maps,)))
+    data, weights, bias = (draw.integers(s, -2, 2) if is_long else draw.terms(s) for s in (x, w, (maps,)))
     return [data, constant(weights, const), None if maps % 2 else constant(bias, const)]
 
 
@@ -81,7 +81,7 @@ def deform(draw: Draw, x: Shape, w: Shape, extras: str = "", const: bool = False
     offset = offset if all(attributes.get("pads") or [0]) else np.rint(offset)
     bias = constant(draw.tensor(w[:1]), const) if "bias" in extras else None
     mask = draw.uniform((x[0], samples, *steps), 0, 1) if "mask" in extras else None
-    return call(draw.tensor(x), constant(draw.tensor(w), const), draw.array(offset), bias, mask, **attributes)
+    return call(draw.terms(x), constant(draw.terms(w), const), draw.array(offset), bias, mask, **attributes)
 
 
 @deform_conv.cases(grid(extras=["none", "bias", "mask", "bias,mask"], const=[False, True]))

@@ -21,6 +21,8 @@ CEILINGS: dict[str, dict[str, Any]] = {
 
 def image(draw: Draw, shape: Shape) -> Array:
     """Mostly negative where the type allows, so that zeros in the padding would change a maximum."""
+    if draw.type == "bfloat16":
+        return -draw.terms(shape) / draw.array(4)  # Small, since a norm's bound grows with its logarithm.
     return (
         draw.uniform(shape, -3, 1)
         if draw.is_float

@@ -22,7 +22,7 @@ dft = Op("DFT")
 
 
 def transform(draw: Draw, shape: tuple[int, ...], kind: Kind = KINDS["complex"], **named: Any) -> Call:
-    return call(draw.tensor((*shape, kind[0])), inverse=kind[1], onesided=kind[2], **named)
+    return call(draw.terms((*shape, kind[0])), inverse=kind[1], onesided=kind[2], **named)
 
 
 @dft.cases(grid(kind=KINDS, length=[8, 5]))
@@ -82,7 +82,7 @@ def frames(draw: Draw, given: str, onesided: int | None) -> Call:
     """Each frame is windowed and transformed. Its length is the window's, or else the whole signal's."""
     window = draw.uniform((8,), 0.25, 1) if given in ("both", "window") else None
     length = 8 if given in ("both", "length") else None
-    return call(draw.tensor((2, 15, 1)), frame_step=3, window=window, frame_length=length, onesided=onesided)
+    return call(draw.terms((2, 15, 1)), frame_step=3, window=window, frame_length=length, onesided=onesided)
 
 
 @stft.cases(grid(frame_length=[4, 5, 1, 13], frame_step=[1, 4, 20], parts=[1, 2]), types=LEAD)

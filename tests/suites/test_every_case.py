@@ -48,10 +48,10 @@ def is_same(a, b):
     return bool(np.all((a == b) | ((a != a) & (b != b))))
 
 
-def flatteries(case):
+def flatteries(case, mistakes=MISTAKES):
     """The mistakes that get a better verdict than they should. A case has the worst verdict of its runs."""
     answers = [value_of(answer.plain) for answer in case.answers]
-    for factor, allowed in MISTAKES.items():
+    for factor, allowed in mistakes.items():
         mistaken = [scaled(answer, factor) for answer in answers]
         if not is_same(mistaken, answers):
             statuses = {compare(case, index, outputs)[0] for index, outputs in enumerate(mistaken)}
@@ -92,3 +92,11 @@ def test_cases_build_and_tell_their_own_answer_from_a_multiple_of_it(family, siz
 @pytest.mark.parametrize("query", UNDISCERNING)
 def test_a_case_is_excused_only_while_it_needs_to_be(query):
     assert any(any(flatteries(ref.build())) for ref in Selection.of([query], "full").refs())
+
+
+@pytest.mark.slow
+def test_few_bfloat16_cases_pass_an_answer_that_is_five_percent_too_large():
+    cases = (ref.build() for ref in Selection.of(["operators/*/v*/bfloat16"], "full").refs())
+    scored = [case for case in cases if not case.unspecified]
+    blind = [case.id for case in scored if any(flatteries(case, {1.05: {"wrong", "imprecise"}}))]
+    assert len(blind) < 0.07 * len(scored)

@@ -80,6 +80,13 @@ class Draw:
             return self.array(np.ldexp(1.0, self.rng.integers(-4, 5, shape)))
         return self.uniform(shape, -2, 2) if self.is_float else self.integers(shape, -9, 9)
 
+    def terms(self, shape: Shape) -> Array:
+        """Ordinary values that are to be added up. In bfloat16 a sum that cancels is hardly larger than its bound."""
+        if self.type != "bfloat16":
+            return self.tensor(shape)
+        size = self.uniform(shape, 1, 2)
+        return np.where(self.rng.random(shape) < 1 / 16, -size, size)
+
     def uniform(self, shape: Shape, low: float, high: float) -> Array:
         """Values between the two limits, or as much of that range as the type has."""
         if not self.is_float:

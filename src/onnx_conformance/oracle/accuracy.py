@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod, sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onnx_conformance.oracle.arithmetic import FLOAT32
+from onnx_conformance.oracle.arithmetic import BFLOAT16, FLOAT16, FLOAT32
 from onnx_conformance.oracle.trial import Trial, current, running
 from onnx_conformance.spec.types import Array, DType, epsilon, is_float, limits, round_to, ulp
 
@@ -116,8 +116,28 @@ def _ulp(truth: Array, times: int = 1) -> Array:
     return ulp(truth, trial.rule_type, times * trial.slack)
 
 
-def _is_narrow() -> bool:
-    return current().rule_type.itemsize <= 2
+class Allowance(NamedTuple):
+    """What the rules of one type allow beyond the rounding that no backend can avoid."""
+
+    function_ulps: int
+    """For the approximation of an elementwise function."""
+    cancelling_eps: int
+    """Times the size of the terms that cancel in such a function's textbook formula."""
+    spare_roundings: int
+    """For a sum that is computed by way of a transform, such as Winograd's."""
+    carried_ulps: int
+    """The least that a probe disturbs an inexact step by."""
+    carried_share: float
+    """How much of a step's bound a probe disturbs it by. Honest rounding fills less than half of one."""
+
+
+# bfloat16 has so few bits that float16's allowances would pass an answer that is 5% off.
+_ALLOWANCES = {FLOAT16: Allowance(4, 2, 1, 3, 1), BFLOAT16: Allowance(3, 1, 0, 2, 0.5)}
+_WIDE = Allowance(32, 4, 1, 3, 1)
+
+
+def _allowance() -> Allowance:
+    return _ALLOWANCES.get(current().rule_type, _WIDE)
 
 
 def _takes_bound(real: Array) -> bool:
@@ -168,12 +188,14 @@ def function(truth: ArrayLike, *, exponent: ArrayLike = 0, cancels: ArrayLike = 
     if not _takes_bound(real):
         return exact(real)
     magnified = 2 * np.minimum(_finite(exponent), np.log(limits(current().dtype)[1]))
-    error = (function_ulps() + magnified) * _ulp(real) + (2 if _is_narrow() else 4) * eps() * _finite(cancels)
+    error = (function_ulps() + magnified) * _ulp(real) + _allowance().cancelling_eps * eps() * _finite(
+        cancels
+    )
     return within(real, error, "the accuracy of an elementwise function")
 
 
 def function_ulps() -> int:
-    return 4 if _is_narrow() else 32
+    return _allowance().function_ulps
 
 
 def _finite(size: ArrayLike) -> Any:
@@ -184,7 +206,9 @@ def _finite(size: ArrayLike) -> Any:
 
 def growth(count: int) -> float:
     """How many eps of the terms' total size a sum of `count` terms may lose, in any order."""
-    return min(count / 2 + 1, 2 + sqrt(count)) if count <= 64 else count / 2 + 1
+    spare = _allowance().spare_roundings
+    at_worst, by_chance = count / 2 + spare, sqrt(count) + 2 * spare
+    return min(at_worst, by_chance) if count <= 64 else at_worst
 
 
 def summed(truth: ArrayLike, size: ArrayLike, count: int, *, whole: bool = False) -> Bounded:
@@ -292,7 +316,9 @@ def carry(step: Bounded) -> Array:
         flipped = np.isinf(step.error) & (trial.noise.random(step.truth.shape) < 0.5)
         return np.where(flipped, step.truth == 0, step.truth).astype(step.truth.dtype)
     # Rounding fills half of a 1-ULP bound, where other rules leave more room, so it is disturbed further.
-    reach = np.where(np.greater(step.error, 0), np.fmax(step.error, _ulp(step.truth, 3)), 0.0)
+    allowance = _allowance()
+    reach = np.fmax(allowance.carried_share * step.error, _ulp(step.truth, allowance.carried_ulps))
+    reach = np.where(np.greater(step.error, 0), reach, 0.0)
     if np.count_nonzero(is_open := np.isinf(reach)):
         reach = np.where(is_open, 1e3 * (1 + _finite(step.truth)), reach)
     noise = np.minimum(np.maximum(trial.noise.standard_normal(step.truth.shape) / 2, -1), 1)

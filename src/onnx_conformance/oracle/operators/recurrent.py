@@ -68,8 +68,8 @@ class _Cell:
     clip: float
     direction: int
 
-    def linear(self, gate: int, x: Array, h: Array, extra: Array | float = 0) -> Array:
-        return _sum_of([(x, self.w[gate]), (h, self.r[gate])], [self.wb[gate], self.rb[gate], extra])
+    def linear(self, gate: int, x: Array, h: Array, *extra: Array) -> Array:
+        return _sum_of([(x, self.w[gate]), (h, self.r[gate])], [self.wb[gate], self.rb[gate], *extra])
 
     def activate(self, index: int, x: Array) -> Array:
         return carry(self.activations[index](np.clip(x, -self.clip, self.clip)))
