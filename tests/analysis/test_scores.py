@@ -88,3 +88,28 @@ def test_unwitnessed_scenarios_are_those_that_no_backend_gets_right(write_journa
     assert list(scores.unwitnessed(load([run]).table)["case"]) == [
         "operators/Gather/v13/int8/empty/index:int64"
     ]
+
+
+def test_what_the_harness_could_not_run_costs_nothing_and_a_crash_where_the_text_is_open_is_only_counted(
+    write_journal,
+):
+    def summary(*rows):
+        int8 = Row(
+            "operators/BitwiseNot/v18/int8/basic", Verdict(Status.PASS), digest="1", types={"T": "int8"}
+        )
+        return summarize(load([write_journal([int8, *rows])]))[0]
+
+    def row(case, verdict):
+        return Row(f"operators/{case}", verdict, digest="1", types={"T": case.split("/")[2]})
+
+    operators = len(scores.cell_totals())
+    assert summary().score == pytest.approx(1 / 8 / operators)
+    excused = summary(row("BitwiseNot/v18/int16/basic", Verdict(Status.HARNESS_ERROR)))
+    assert (excused.score, excused.standing) == (pytest.approx(1 / 7 / operators), "")
+    many = [row(f"BitwiseNot/v18/int16/basic/n:{n}", Verdict(Status.HARNESS_ERROR)) for n in range(20)]
+    assert summary(*many).standing == "unranked"
+    assert summary(row("Not/v1/bool/basic", Verdict(Status.HARNESS_ERROR))).score == pytest.approx(
+        1 / 8 / (operators - 1)
+    )
+    crashed = summary(row("BitwiseNot/v18/int8/open", Verdict(Status.CRASH, open_points="ties")))
+    assert (crashed.score, crashed.counts["crash"]) == (summary().score, 1)

@@ -5,7 +5,7 @@ import lzma
 
 import pytest
 
-from onnx_conformance.analysis.table import load
+from onnx_conformance.analysis.table import load, read_sheets
 from onnx_conformance.results import snapshot
 from onnx_conformance.results.journal import JournalWriter, read_journal
 from onnx_conformance.results.verdicts import Stage, Status, Verdict
@@ -79,7 +79,7 @@ def test_a_message_becomes_the_verdict_that_renders_it(tmp_path, store, role, me
 def test_a_migrated_verdict_is_written_and_read_back(tmp_path, role, message, verdict):
     as_journal(tmp_path, [header(role)], CASE, verdict.status, message)
     JournalWriter(tmp_path / "new", *read_journal(tmp_path / "r.jsonl")).complete()
-    snapshot.write_snapshot(load([tmp_path / "r.jsonl"]).sheets(), tmp_path / snapshot.NAME)
+    snapshot.write_snapshot(list(read_sheets([tmp_path / "r.jsonl"])), tmp_path / snapshot.NAME)
     for name in ("new.jsonl.gz", snapshot.NAME):
         assert list(load([tmp_path / name]).table["verdict"]) == [verdict]
 

@@ -44,7 +44,7 @@ def run(folder, cases=(BEFORE, STRUCK, AFTER), timeout=30):
         ("outputs = (np.asfortranarray(outputs[0]).astype('>f4'),)", "pass", ""),
         ("raise NotImplementedError('no Neg')", "unsupported", "no Neg"),
         ("raise ValueError('\\x1b[31mred\\x00 \\ud800')", "error", "ValueError: red"),
-        ("import a_package_that_is_missing", "harness_error", "a_package_that_is_missing"),
+        ("import a_package_that_is_missing", "error", "a_package_that_is_missing"),
     ],
 )
 def test_a_fault_touches_only_its_own_case(faulty, fault, status, words):
@@ -78,11 +78,11 @@ def test_a_case_is_not_blamed_for_a_process_that_an_earlier_one_spoiled(faulty):
     assert after.message.startswith("Flaky")
 
 
-def test_a_crash_where_the_text_is_open_is_recorded_but_not_scored(faulty):
+def test_a_crash_where_the_text_is_open_is_still_a_crash(faulty):
     [row] = run(
         faulty("os.abort()", when="b'Relu' in model"), ["operators/Relu/v13/float32/nonfinite/value:nan"]
     )
-    assert row.status == "unspecified"
+    assert (row.status, "NaN" in row.verdict.open_points) == ("crash", True)
     assert "SIGABRT" in row.message
 
 

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import pandas as pd
 
 from onnx_conformance.analysis.table import Column, Results
-from onnx_conformance.results.verdicts import FAILURES, Status
+from onnx_conformance.results.machines import MIXED
+from onnx_conformance.results.verdicts import FAILURES, MISMATCHES, NO_VERDICT, Status
 from onnx_conformance.spec.ids import RunnerName
 
 KINDS = {
     "regressions": "passed, and now fail",
+    "crashes": "newly killed a worker that had run other cases, and did not kill a fresh one",
     "fixes": "failed, and now pass",
     "flaky": "gave another result in a fresh worker",
+    "other_cpu": "have another answer on another class of CPU, which may be the cause",
     "shifted": "have another status that is neither a regression nor a fix",
     "changed": "have other data or other rules, so their results are not compared",
     "added": "had no result before",
     "removed": "are no longer in the run",
     "not_run": "were not reached, or were stopped by the environment",
 }
-_NO_VERDICT = [Status.NOT_RUN.value, Status.HARNESS_ERROR.value]
-NOTHING = pd.DataFrame(columns=["case", "kind", "were", "status", "message"])
+_ANSWERS = [Status.PASS, *MISMATCHES]
+NOTHING = pd.DataFrame(columns=["case", "kind", "were", "status", "message", "cpu"])
 _FAILURES = [status.value for status in FAILURES]
 
 
@@ -65,42 +67,45 @@ def _base(column: Column) -> str:
 
 def last_known(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that have a verdict. A published row without one remembers the one before it."""
-    known = rows[["case", "status", "digest"]].copy()
-    lost = rows.loc[rows["status"].isin(_NO_VERDICT), "verdict"]
+    known = rows[["case", "status", "digest", "cpu"]].copy()
+    lost = rows.loc[rows["status"].isin(NO_VERDICT), "verdict"]
     remembering = lost[["was" in verdict.details for verdict in lost]]
     known.loc[remembering.index, "status"] = [verdict.details["was"][0] for verdict in remembering]
     known.loc[remembering.index, "digest"] = [verdict.details["was"][1] for verdict in remembering]
-    return known[~known["status"].isin(_NO_VERDICT)]
-
-
-def remembering(rows: pd.DataFrame, known: pd.DataFrame) -> pd.Series[Any]:
-    """The rows' verdicts, so that a regression is still found when the night between was lost."""
-    verdicts, lost = rows["verdict"].copy(), rows[rows["status"].isin(_NO_VERDICT)]
-    was = {case: pair for case, *pair in known[known["case"].isin(lost["case"])].to_numpy()}
-    for place, case, verdict in zip(lost.index, lost["case"], lost["verdict"], strict=True):
-        if case in was:
-            verdicts[place] = replace(verdict, details={"was": was[case]})
-    return verdicts
+    return known[~known["status"].isin(NO_VERDICT)]
 
 
 def _differences(old: Results, before: Column | None, new: Results, after: Column | None) -> pd.DataFrame:
-    earlier = last_known(old.of(before) if before and after else old.table[:0])
-    later = (new.of(after) if before and after else new.table[:0])[
-        ["case", "status", "digest", "message", "flaky"]
-    ]
-    earlier = earlier.rename(columns={"status": "were", "digest": "digest_was"})
+    if before is None or after is None:
+        return NOTHING
+    earlier = last_known(old.of(before)).rename(
+        columns={"status": "were", "digest": "digest_was", "cpu": "cpu_was"}
+    )
+    later = new.of(after)[["case", "status", "digest", "message", "flaky", "cpu"]]
     both = earlier.merge(later, "outer", "case").fillna("")
     were, status = both["were"], both["status"]
-    has_digests = (both["digest"] != "") & (both["digest_was"] != "")
+
+    has_other_digest = (
+        (both["digest"] != "") & (both["digest_was"] != "") & (both["digest"] != both["digest_was"])
+    )
+    cpu_was = both["cpu_was"].mask(both["cpu_was"] == "", before.cpus[0] if len(before.cpus) == 1 else MIXED)
+    is_on_other_cpu = (both["cpu"] != "") & (both["cpu"] != cpu_was) & bool(before.cpus)
+    has_other_answer = were.isin(_ANSWERS) & status.isin(_ANSWERS) & (were != status)
+    has_regressed = (were == Status.PASS.value) & status.isin(_FAILURES)
+    # Which case a spoiled process dies on is chance, so only the number of such crashes can be compared.
+    crashed = both["flaky"] == Status.CRASH.value
+    crashes_more = crashed.sum() > 2 * (old.of(before)["flaky"] == Status.CRASH.value).sum()
     kind = pd.Series("", both.index, object).case_when(
         [
-            (status == "", "not_run" if after and after.missing_shards else "removed"),
-            (status.isin(_NO_VERDICT) & (were != ""), "not_run"),
-            (status.isin(_NO_VERDICT), ""),
+            (status == "", "not_run" if after.missing_shards else "removed"),
+            (status.isin(NO_VERDICT) & (were != ""), "not_run"),
+            (has_regressed & ~has_other_digest & ~(is_on_other_cpu & has_other_answer), "regressions"),
+            (crashed & crashes_more, "crashes"),
+            (status.isin(NO_VERDICT), ""),
             (were == "", "added"),
-            (has_digests & (both["digest"] != both["digest_was"]), "changed"),
+            (has_other_digest, "changed"),
+            (is_on_other_cpu & has_other_answer, "other_cpu"),
             (both["flaky"] != "", "flaky"),
-            ((were == Status.PASS.value) & status.isin(_FAILURES), "regressions"),
             (were.isin(_FAILURES) & (status == Status.PASS.value), "fixes"),
             (were != status, "shifted"),
         ]

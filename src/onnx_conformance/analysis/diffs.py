@@ -8,7 +8,7 @@ from textwrap import shorten
 from onnx_conformance.analysis.changes import KINDS, Comparison
 from onnx_conformance.analysis.reports import markdown_table, markdown_text
 
-_SHOWN = {"regressions": 50, "fixes": 20, "flaky": 20}
+_SHOWN = {"regressions": 50, "crashes": 20, "fixes": 20, "flaky": 20}
 _SHOWN_OF_OTHERS = 5
 _MARKDOWN_LENGTH = 60_000
 """GitHub takes a comment of 65,536 characters."""
@@ -21,7 +21,9 @@ def _title(comparison: Comparison) -> str:
     )
     if not (old and new):
         return f"{old}: not_run" if old else f"{new}: new, with nothing to compare"
-    return old if old == new else f"{old} → {new}"
+    title = old if old == new else f"{old} → {new}"
+    cpus = [" and ".join(column.cpus) for column in (comparison.old, comparison.new) if column]
+    return f"{title}, on {cpus[0]} → {cpus[1]}" if all(cpus) and cpus[0] != cpus[1] else title
 
 
 def _sections(comparison: Comparison) -> Iterator[tuple[str, list[list[str]]]]:
@@ -29,11 +31,10 @@ def _sections(comparison: Comparison) -> Iterator[tuple[str, list[list[str]]]]:
         rows, shown = comparison.of(kind), _SHOWN.get(kind, _SHOWN_OF_OTHERS)
         if len(rows):
             some = f" (the first {shown})" * (len(rows) > shown)
+            examples = rows[["case", "were", "status", "message", "cpu"]][:shown].to_numpy()
             lines = [
-                [case, f"{were or '–'} → {status or '–'}", shorten(message, 200)]
-                for case, were, status, message in rows[["case", "were", "status", "message"]][
-                    :shown
-                ].to_numpy()
+                [case, f"{were or '–'} → {status or '–'}" + f" on {cpu}" * bool(cpu), shorten(message, 200)]
+                for case, were, status, message, cpu in examples
             ]
             yield f"{kind}: {len(rows):,} {meaning}{some}", lines
 

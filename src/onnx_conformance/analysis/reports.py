@@ -23,7 +23,7 @@ from onnx_conformance.results.verdicts import Status
 
 JSON_FORMAT = 1
 SHOWN_FAILURES = 20
-_COLUMNS = ["case", "runner", "status", "message", "digest"]
+_COLUMNS = ["case", "runner", "status", "message", "digest", "cpu"]
 _SERIOUS = [Status.WRONG, Status.CRASH, Status.TIMEOUT, Status.IMPRECISE, Status.ERROR]
 
 
@@ -32,9 +32,13 @@ def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
     yield ["", *(s.column.name for s in summaries)]
     yield ["release", *(s.column.release for s in summaries)]
     yield ["profile", *(s.column.profile for s in summaries)]
+    if any(s.column.cpus for s in summaries):
+        yield ["CPU", *(", ".join(s.column.cpus) for s in summaries)]
     for status in Status:
         if status is Status.PASS or any(s.counts[status] for s in summaries):
             yield [status.value, *(f"{s.counts[status]:,}" for s in summaries)]
+    if any(s.flaky_crashes for s in summaries):
+        yield ["crash after other cases", *(f"{s.flaky_crashes:,}" for s in summaries)]
     for suite in sorted({suite for s in summaries for suite in s.suites} - {"cases"}):
         yield [
             f"{suite} scenarios",
@@ -63,6 +67,7 @@ def summary_text(results: Results) -> str:
 def _worst(table: pd.DataFrame) -> pd.DataFrame:
     """The failures that are more than refusals: the gravest first, and one to a scenario."""
     rank = table["status"].map({status.value: index for index, status in enumerate(_SERIOUS)})
+    rank = rank.mask(rank.isna() & (table["flaky"] == Status.CRASH.value), _SERIOUS.index(Status.CRASH))
     ranked = table.assign(rank=rank).dropna(subset="rank").sort_values("rank", kind="stable")
     return ranked.drop_duplicates(["runner", "operator", "scenario", "status"])
 
@@ -105,9 +110,11 @@ def runner_records(summaries: list[Summary]) -> dict[str, dict[str, Any]]:
             "versions": s.column.latest.versions,
             "started": s.column.latest.started,
             "profile": s.column.profile,
-            "ranked": s.column.is_ranked,
+            "ranked": s.is_ranked,
             "problem": s.column.latest.problem,
+            "cpus": s.column.cpus,
             "counts": s.counts,
+            "flaky_crashes": s.flaky_crashes,
             "cells": {"supported": s.supported, "tested": s.tested},
             "score": s.score,
         }
@@ -141,9 +148,11 @@ def markdown(results: Results) -> str:
         parts.append(
             f"### Failures, one for each scenario ({min(len(worst), SHOWN_FAILURES)} of {len(worst):,})"
         )
-        parts.append(
-            markdown_table([columns, *worst[columns].head(SHOWN_FAILURES).to_numpy().tolist()], "---")
+        shown = worst.head(SHOWN_FAILURES)
+        shown = shown.assign(
+            message=[f"{verdict.message} {verdict.cpu_note}" for verdict in shown["verdict"]]
         )
+        parts.append(markdown_table([columns, *shown[columns].to_numpy().tolist()], "---"))
     return "\n\n".join(parts) + "\n"
 
 
@@ -169,12 +178,14 @@ def junit(results: Results) -> str:
             case = ElementTree.SubElement(
                 suite, "testcase", classname=legal(row["runner"]), name=legal(row["case"])
             )
-            if row["status"] != Status.PASS:
-                message = legal(f"{row['status']}: {row['message']}")
+            is_only_a_crash = row["flaky"] == Status.CRASH and row["status"] not in _JUNIT
+            status = Status.CRASH if is_only_a_crash else row["status"]
+            if status != Status.PASS:
+                message = legal(f"{status}: {row['message']}")
                 outcome = ElementTree.SubElement(
-                    case, _JUNIT.get(row["status"], "skipped"), type=row["status"], message=message
+                    case, _JUNIT.get(status, "skipped"), type=status, message=message
                 )
-                outcome.text = legal(row["requirement"])
+                outcome.text = legal(f"{row['requirement']} {row['verdict'].cpu_note}".strip())
         for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
             suite.set(attribute, str(len(suite.findall(f"testcase/{tag}"))))
     ElementTree.indent(root)

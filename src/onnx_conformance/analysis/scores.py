@@ -16,7 +16,7 @@ _CELL = ["runner", "operator", "version", "cell"]
 
 
 def scored(table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["status"].isin([status.value for status in SCORED]) & ~table["may_refuse"]]
+    return table[table["status"].isin(SCORED) & ~table["may_refuse"] & ~table["is_open"]]
 
 
 @cache
@@ -36,7 +36,7 @@ def blamed(table: pd.DataFrame) -> pd.DataFrame:
     A case with several types fails only the cells that are to blame: those that never pass, or else those that
     never pass in this scenario, or else all.
     """
-    needed = ["runner", "operator", "version", "variant", "types", "status", "may_refuse"]
+    needed = ["runner", "operator", "version", "variant", "types", "status", "may_refuse", "is_open"]
     rows = scored(table.loc[table["suite"] == "operators", needed])
     split = {types: types.split(" ") for types in rows["types"].unique()}
     rows = rows[["runner", "operator", "version"]].assign(
@@ -77,21 +77,45 @@ def gains(lines: pd.DataFrame, causes: pd.Series[str]) -> pd.Series[float]:
     return worth.groupby([alone["runner"], alone["operator"], alone["cause"]]).sum()
 
 
-def operator_scores(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """The cells of each runner and operator, counted, and the share of all its cells that is supported."""
+def _excused_cells(table: pd.DataFrame, verdicts: pd.DataFrame) -> pd.Series[int]:
+    """By runner and operator, how many cells are untested because the harness could not put their cases."""
+    rows = table[(table["suite"] == "operators") & (table["status"] == Status.HARNESS_ERROR.value)]
+    rows = rows[(rows["digest"] != "") & ~rows["may_refuse"]]
+    lines = (
+        rows.assign(cell=[types.split(" ") for types in rows["types"]])
+        .explode("cell")[_CELL]
+        .drop_duplicates()
+    )
+    is_tested = pd.MultiIndex.from_frame(lines).isin(verdicts.index)
+    return lines[~is_tested].groupby(["runner", "operator"]).size()
+
+
+def operator_scores(table: pd.DataFrame, lines: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The cells of each runner and operator, counted, and the share of its `cells` that is supported.
+
+    Those that are `excused` are not among its `cells`. `lines` are the table's `blamed`, for a caller that has them.
+    """
+    verdicts = cells(table, lines)
     groups = verdicts.groupby(["runner", "operator"])
     scores = groups[["supported", "partial", "flagged"]].sum().assign(tested=groups.size())
+    scores = scores.join(_excused_cells(table, verdicts).rename("excused"), how="outer").fillna(0).astype(int)
     # Results from a newer onnx may have cells that the installed one does not know.
     totals = cell_totals().reindex(scores.index.get_level_values("operator"), fill_value=0).to_numpy()
-    scores["cells"] = scores["tested"].clip(lower=totals)
-    return scores.assign(score=scores["supported"] / scores["cells"])
+    scores["cells"] = scores["tested"].clip(lower=totals - scores["excused"])
+    return scores.assign(score=scores["supported"] / scores["cells"].clip(lower=1))
 
 
 def runner_scores(results: Results, operators: pd.DataFrame) -> pd.DataFrame:
-    """For each runner: the cells that were tested and are supported, and its mean score over all operators."""
-    sums = operators.groupby("runner")[["supported", "tested", "flagged", "score"]].sum()
+    """For each runner: its cells that were tested, are supported and are excused, and its mean score.
+
+    The mean is over all operators but those whose every cell is excused.
+    """
+    operators = operators.assign(left_out=(operators["cells"] == 0).astype(int))
+    sums = operators.groupby("runner")[
+        ["supported", "tested", "flagged", "excused", "score", "left_out"]
+    ].sum()
     sums = sums.reindex([column.name for column in results.columns], fill_value=0)
-    return sums.assign(score=sums["score"] / len(cell_totals()))
+    return sums.assign(score=sums["score"] / (len(cell_totals()) - sums["left_out"]).clip(lower=1))
 
 
 def suite_scores(table: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from onnx_conformance.analysis.table import Column, Results, counts
 from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.workers.roles import RUN_MODELS
 
+_MOST_EXCUSED, _FEW_CASES = 0.02, 10
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -22,6 +24,14 @@ class Summary:
     score: float
     suites: dict[str, tuple[int, int]]
     """The scenarios of each other suite that passed, and that were tested."""
+    flaky_crashes: int
+    """Cases that killed a worker which had run others, and that have the status which a fresh one gave."""
+
+    @property
+    def is_ranked(self) -> bool:
+        """What the harness could not run is left out of a score, so a score that leaves out much is not ranked."""
+        allowed = max(_FEW_CASES, _MOST_EXCUSED * sum(self.counts.values()))
+        return self.column.is_ranked and self.counts[Status.HARNESS_ERROR] <= allowed
 
     @property
     def share(self) -> float | None:
@@ -38,18 +48,19 @@ class Summary:
             return "did not start"
         if not self.column.is_complete:
             return "incomplete"
-        return "" if self.column.is_ranked else "unranked"
+        return "" if self.is_ranked else "unranked"
 
 
 def summarize(results: Results, operators: pd.DataFrame | None = None) -> list[Summary]:
     """Ranked runners come first, the best at the top."""
     if operators is None:
-        operators = scores.operator_scores(scores.cells(results.for_score()))
+        operators = scores.operator_scores(results.for_score())
     totals = scores.runner_scores(results, operators).to_dict("index")
     if (results.table["suite"] == "exporters").any():
         for name, score in exporters.ranking(results.table)["score"].items():
             totals[name]["score"] = score
     tally = counts(results.table, ["runner"]).to_dict("index")
+    crashes = results.table.loc[results.table["flaky"] == Status.CRASH.value, "runner"].value_counts()
     suites = scores.suite_scores(results.table).reset_index().to_dict("records")
     summaries = [
         Summary(
@@ -59,12 +70,13 @@ def summarize(results: Results, operators: pd.DataFrame | None = None) -> list[S
             int(totals[column.name]["tested"]),
             float(totals[column.name]["score"]),
             {s["suite"]: (int(s["passed"]), int(s["tested"])) for s in suites if s["runner"] == column.name},
+            int(crashes.get(column.name, 0)),
         )
         for column in results.columns
     ]
 
     def place(summary: Summary) -> tuple[bool, float, str]:
         merit = summary.share or 0 if summary.column.latest.role == "transformer" else summary.score
-        return not summary.column.is_ranked, -merit * summary.column.is_ranked, summary.column.name
+        return not summary.is_ranked, -merit * summary.is_ranked, summary.column.name
 
     return sorted(summaries, key=place)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,12 +17,24 @@ from onnx_conformance.errors import InputError
 from onnx_conformance.results import journal, sheets, snapshot
 from onnx_conformance.results.headers import Header
 from onnx_conformance.results.sheets import Sheet
-from onnx_conformance.results.verdicts import Status
+from onnx_conformance.results.verdicts import NO_VERDICT, Status
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.roles import RUN_MODELS
 
 _OF_A_VERDICT = ["status", "message", "cpu", "flaky", "is_open"]
 _ID = ["suite", "operator", "version", "type", "scenario", "variant"]
+
+
+def missing_shards(headers: Sequence[Header]) -> list[tuple[Header, int, int]]:
+    """For each shard that no journal is of: the header of a sibling, its number, and of how many."""
+    seen = {(h.profile, tuple(h.queries), h.shard): h for h in headers if h.shard and not h.partial}
+    missing = {}
+    for (profile, queries, shard), header in seen.items():
+        count = int(shard.partition("/")[2])
+        for number in range(1, count + 1):
+            if (key := (profile, queries, f"{number}/{count}")) not in seen:
+                missing[key] = (header, number, count)
+    return list(missing.values())
 
 
 @dataclass(frozen=True)
@@ -42,21 +55,18 @@ class Column:
 
     @property
     def missing_shards(self) -> list[tuple[Header, int, int]]:
-        """For each shard that no journal is of: the header of a sibling, its number, and of how many."""
-        seen = {(h.profile, tuple(h.queries), h.shard): h for h in self.headers if h.shard}
-        missing = {}
-        for (profile, queries, shard), header in seen.items():
-            count = int(shard.partition("/")[2])
-            for number in range(1, count + 1):
-                if (key := (profile, queries, f"{number}/{count}")) not in seen:
-                    missing[key] = (header, number, count)
-        return list(missing.values())
+        return missing_shards(self.headers)
 
     @property
     def profile(self) -> str:
         """The widest profile that was run without a query, or else `selection`."""
-        whole = {header.profile for header in self.headers if not header.queries}
+        whole = {header.profile for header in self.headers if not header.queries and not header.partial}
         return next((name for name in ("full", "core", "smoke", "folders") if name in whole), "selection")
+
+    @property
+    def cpus(self) -> list[str]:
+        """The classes of the CPUs that it ran on."""
+        return sorted({header.cpu for header in self.headers} - {""})
 
     @property
     def is_ranked(self) -> bool:
@@ -82,55 +92,61 @@ class Results:
 
     def for_score(self) -> pd.DataFrame:
         """Runners are ranked on the core profile, so that a longer run does not cost a place."""
-        went_further = self.table["runner"].isin([c.name for c in self.columns if c.profile == "full"])
-        return self.table[~(went_further & self.table["beyond_core"])]
-
-    def sheets(self) -> list[Sheet]:
-        return [
-            Sheet(column.headers, {name: rows[name].to_numpy() for name in sheets.FIELDS})
-            for column in self.columns
-            for rows in [self.of(column)]
-        ]
+        has_core = self.table["runner"].isin([c.name for c in self.columns if c.profile in ("core", "full")])
+        return self.table[~(has_core & self.table["beyond_core"])]
 
 
 def read_sheets(runs: Sequence[Path]) -> Iterator[Sheet]:
     """The journals and snapshots that are named, and those in the folders that are."""
-    suffixes = (journal.OPEN, journal.COMPLETE, snapshot.SUFFIX)
     for run in runs:
         if not run.exists():
             raise InputError(f"{run} does not exist.")
-        inside = sorted(p for p in run.iterdir() if p.name.endswith(suffixes)) if run.is_dir() else [run]
-        if not inside:
-            raise InputError(f"{run} holds no results: it has no file that ends in {' or '.join(suffixes)}.")
-        for path in inside:
+        for path in _results_in(run) if run.is_dir() else [run]:
             yield from snapshot.read_snapshot(path) if path.suffix == ".xz" else [sheets.of_journal(path)]
+
+
+def _results_in(folder: Path) -> list[Path]:
+    suffixes = (journal.OPEN, journal.COMPLETE, snapshot.SUFFIX)
+    paths = sorted(path for path in folder.iterdir() if path.name.endswith(suffixes))
+    if not paths:
+        raise InputError(f"{folder} holds no results: it has no file that ends in {' or '.join(suffixes)}.")
+    ours = [p for p in paths if (snapshot.is_snapshot(p) if p.suffix == ".xz" else journal.is_journal(p))]
+    for path in paths if ours else ():
+        if path not in ours:
+            logging.getLogger(__name__).warning("Passed over %s, which does not hold results.", path)
+    return ours or paths  # Reading the first says what is wrong with it.
 
 
 def load(runs: Sequence[Path]) -> Results:
     return merge(list(read_sheets(runs)))
 
 
+def by_column(all_sheets: Sequence[Sheet]) -> dict[str, list[Sheet]]:
+    """Oldest first. A column has its release in its name only where its runner has several."""
+    releases = defaultdict(set)
+    for header in (sheet.latest for sheet in all_sheets if not sheet.latest.problem):
+        releases[header.runner].add(header.release)
+    named = defaultdict(list)
+    for sheet in sorted(all_sheets, key=lambda sheet: sheet.latest.started):
+        header = sheet.latest
+        has_several = len(releases[header.runner]) > 1
+        named[f"{header.runner} {header.release}".strip() if has_several else header.runner].append(sheet)
+    return named
+
+
 def merge(all_sheets: Sequence[Sheet], wanted: Callable[[str], bool] | None = None) -> Results:
-    """Where two sheets have a result for the same case and runner, the later one counts.
+    """Where two sheets have a result for the same case and runner, the later verdict counts.
 
     `wanted` keeps only some cases, by their ids.
     """
-    releases = defaultdict(set)
-    for header in (sheet.headers[-1] for sheet in all_sheets if not sheet.headers[-1].problem):
-        releases[header.runner].add(header.release)
-    named = defaultdict(list)
-    for sheet in sorted(all_sheets, key=lambda sheet: sheet.headers[-1].started):
-        header = sheet.headers[-1]
-        has_several = len(releases[header.runner]) > 1
-        named[f"{header.runner} {header.release}".strip() if has_several else header.runner].append(sheet)
-
+    named = by_column(all_sheets)
     columns, frames = [], []
     for name in sorted(named):
         headers = [header for sheet in named[name] for header in sheet.headers]
         rows = pd.concat([_frame(sheet, wanted) for sheet in named[name]], ignore_index=True)
         if len(named[name]) > 1:
-            was_reached = rows["status"] != Status.NOT_RUN.value
-            rows = rows.iloc[was_reached.argsort(kind="stable")].drop_duplicates("case", keep="last")
+            worth = (rows["status"] != Status.NOT_RUN.value).astype(int) + ~rows["status"].isin(NO_VERDICT)
+            rows = rows.iloc[worth.argsort(kind="stable")].drop_duplicates("case", keep="last")
         rows = rows[rows["verdict"].notna()]
         columns.append(Column(name, headers, not (rows["status"] == Status.NOT_RUN.value).any()))
         rows.insert(1, "runner", pd.Series([name] * len(rows), rows.index, object))

@@ -64,6 +64,25 @@ def find(case_id: str) -> Ref:
     return _refs_by_id(parts.suite, parts.subject)[case_id]
 
 
+@cache
+def _ids(suite: str, subject: str, profile: str) -> frozenset[str]:
+    own = (op for op in families() if (op.suite, op.operator) == (suite, subject))
+    return frozenset(ref.id for op in own for ref in op.refs(profile))
+
+
+def is_a_case(case_id: str) -> bool:
+    parts = CaseId.parse(case_id)
+    return case_id in _ids(parts.suite, parts.subject, "full")
+
+
+def is_in_profile(case_id: str, profile: str) -> bool:
+    """`full` has everything, test folders too."""
+    if profile == "full":
+        return True
+    parts = CaseId.parse(case_id)
+    return case_id in _ids(parts.suite, parts.subject, profile)
+
+
 def model_case(case_id: str) -> Case | None:
     """None if this release has no such case, or if the case has no model."""
     try:

@@ -1,13 +1,14 @@
 """The command line. Commands import the engine only when they run, so that `--help` is quick."""
 
-import logging
 import os
 from typing import Any
 
 import click
 
 from onnx_conformance.cli import cases, models, results, run, runners
+from onnx_conformance.cli.terminal import show_warnings
 from onnx_conformance.errors import InputError, StartError
+from onnx_conformance.texts import plain
 
 
 class _BadInputError(click.ClickException):
@@ -19,13 +20,14 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise _BadInputError(str(error)) from error
+            raise _BadInputError(plain(str(error))) from error
         except StartError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(plain(str(error))) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has gone.
         except OSError as error:
-            if error.filename is None:
-                raise
-            raise _BadInputError(f"{error.filename}: {error.strerror}.") from error
+            place = error.filename or "A file could not be read or written"
+            raise _BadInputError(plain(f"{place}: {error.strerror or error}.")) from error
 
 
 @click.group(
@@ -34,7 +36,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="onnx-conformance", prog_name="onnx-conformance")
 def main() -> None:
     """Check ONNX backends against the specification."""
-    logging.basicConfig(format="%(message)s")
+    show_warnings()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The parallelism is in the jobs.
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.terminal import say
 from onnx_conformance.errors import InputError
 
 
@@ -18,7 +19,7 @@ def list_(queries: tuple[str, ...], profile: str | None) -> None:
     """
     from onnx_conformance.cases.catalogue import Selection
 
-    click.echo("\n".join(ref.id for ref in Selection.of(queries, profile).refs()))
+    say("\n".join(ref.id for ref in Selection.of(queries, profile).refs()))
 
 
 @click.command()
@@ -28,7 +29,7 @@ def explain(case: str) -> None:
     from onnx_conformance.cases import explain as explaining
     from onnx_conformance.cases.catalogue import one_ref
 
-    click.echo(explaining.explain(one_ref(case).build()))
+    say(explaining.explain(one_ref(case).build()))
 
 
 @click.command()
@@ -53,9 +54,9 @@ def export(queries: tuple[str, ...], profile: str | None, out: Path, overwrite: 
             assert isinstance(case, Case)
             written += export_case(case, out)
             update(done, len(refs))
-    click.echo(f"Wrote {written:,} test folders to {out}")
+    say(f"Wrote {written:,} test folders to {out}")
     if written < len(refs):
-        click.echo(
+        say(
             f"Left out {len(refs) - written:,} whose models a backend should refuse, which a folder cannot say."
         )
 
@@ -70,4 +71,4 @@ def coverage() -> None:
         for done, ref in enumerate(refs, 1):
             found.add(ref.schema, ref.build())
             update(done, len(refs))
-    click.echo("\n".join(found.lines()))
+    say("\n".join(found.lines()))

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.terminal import say
 from onnx_conformance.errors import InputError
 
 file = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -67,7 +68,7 @@ def check(
             resolve(name)  # A name that is in no results may be mistyped.
     if not answers:
         raise InputError("The results have no runtime and no importer.")
-    click.echo(checking.as_json(answers, notes) if form == "json" else checking.text(answers))
+    say(checking.as_json(answers, notes) if form == "json" else checking.text(answers))
     if faults:
         raise InputError(f"{path} is not a valid model: {faults[0].words}.")
     refusals = [answer.verdict == "no" for answer in answers.values()]
@@ -107,12 +108,12 @@ def diagnose(
     feeds = feeds_for(whole, inputs)
     with diagnosing.started(chosen, timeout) as entrant, options.progress_bar("Trying nodes") as update:
         found = diagnosing.diagnose(whole, feeds, entrant, timeout, update)
-    click.echo("\n".join(found.lines))
+    say("\n".join(found.lines))
     if found.finding and out:
         case = found.finding.piece.case()
-        click.echo(repro.write(case, Row(case.id, found.finding.verdict), entrant, out, timeout))
+        say(repro.write(case, Row(case.id, found.finding.verdict), entrant, out, timeout))
     elif found.finding:
-        click.echo("Add --out DIR for the smallest model that shows it, a script and a bug report.")
+        say("Add --out DIR for the smallest model that shows it, a script and a bug report.")
     raise SystemExit(int(bool(found.finding) or found.whole.status == "unsupported"))
 
 
@@ -141,4 +142,4 @@ def repro(
         [(_, row)] = run_batch([(ref, (0,))], [entrant], timeout)
     if row.inapplicable:
         raise InputError(f"{ref.id} does not apply to {chosen.name}.")
-    click.echo(f"{row.describe(entrant.label)}\n{writing.write(ref.build(), row, entrant, out, timeout)}")
+    say(f"{row.describe(entrant.label)}\n{writing.write(ref.build(), row, entrant, out, timeout)}")

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.terminal import say
 
 prose = click.option("--format", "form", type=click.Choice(["text", "markdown"]), default="text")
 
@@ -26,9 +27,7 @@ def report(runs: tuple[Path, ...], form: str, unwitnessed: bool) -> None:
     if unwitnessed:
         results = replace(results, table=scores.unwitnessed(results.table))
     is_listing = unwitnessed and form == "text"
-    click.echo(
-        reports.unwitnessed_text(results.table) if is_listing else reports.FORMATS[form](results), nl=False
-    )
+    say(reports.unwitnessed_text(results.table) if is_listing else reports.FORMATS[form](results), nl=False)
 
 
 @click.command()
@@ -36,12 +35,12 @@ def report(runs: tuple[Path, ...], form: str, unwitnessed: bool) -> None:
 @click.option("--out", type=options.folder, required=True, metavar="DIR", help="Where the pages go.")
 def site(runs: tuple[Path, ...], out: Path) -> None:
     """Render results as a static website."""
-    from onnx_conformance.publishing.publish import load_whole
+    from onnx_conformance.publishing.shards import load_whole
     from onnx_conformance.results.history import History, read_history
     from onnx_conformance.website import render_site
 
     history = next((found for found in map(read_history, runs) if found.points), History())
-    click.echo(f"Site: {render_site(load_whole(runs), out, history).resolve().as_uri()}")
+    say(f"Site: {render_site(load_whole(runs), out, history).resolve().as_uri()}")
 
 
 @click.command()
@@ -49,12 +48,15 @@ def site(runs: tuple[Path, ...], out: Path) -> None:
 @click.argument("new", type=click.Path(path_type=Path))
 @prose
 def diff(old: Path, new: Path, form: str) -> None:
-    """Show what changed from one run to another, and exit with status 1 if anything regressed."""
+    """Show what changed from one run to another, and exit with status 1 if anything regressed or did not run."""
     from onnx_conformance.analysis import changes, diffs, table
+    from onnx_conformance.gates.regressions import objections
 
     comparisons = changes.compare(table.load([old]), table.load([new]))
-    click.echo(diffs.FORMATS[form](comparisons), nl=False)
-    raise SystemExit(int(any(len(comparison.of("regressions")) for comparison in comparisons)))
+    say(diffs.FORMATS[form](comparisons), nl=False)
+    if reasons := list(objections(comparisons)):
+        say("\n" + "\n".join(reasons), err=True)
+        raise SystemExit(1)
 
 
 @click.command()
@@ -66,12 +68,13 @@ def diff(old: Path, new: Path, form: str) -> None:
 def publish(runs: tuple[Path, ...], folder: Path, form: str) -> None:
     """Merge runs into a folder's snapshot and history, and show what changed.
 
-    A runner that is not in the runs, or that did not start, keeps its earlier results.
+    A verdict gives way only to a newer one of the same release. Releases that are not on show are kept in
+    DIR/releases.
     """
     from onnx_conformance.analysis import diffs, reports
     from onnx_conformance.publishing import publish as publishing
 
-    comparisons, problems = publishing.publish(runs, folder)
-    click.echo(diffs.FORMATS[form](comparisons), nl=False)
-    for problem in problems:
-        click.echo(f"\n{reports.markdown_text(problem) if form == 'markdown' else problem}")
+    publication = publishing.publish(runs, folder)
+    say(diffs.FORMATS[form](publication.comparisons), nl=False)
+    for note in publication.notes:
+        say(f"\n{reports.markdown_text(note) if form == 'markdown' else note}")

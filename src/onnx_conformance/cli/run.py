@@ -1,11 +1,14 @@
 """The `run` command."""
 
 import re
+import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.terminal import say
 
 DEFAULT_OUT = Path("onnx-results")
 INTERRUPTED = 130
@@ -18,6 +21,18 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise click.BadParameter(f"{text!r} is not I/N, with I from 1 to N.")
     return int(match[1]), int(match[2])
+
+
+def _update_command(asked: Mapping[str, Sequence[str]]) -> str:
+    """pytest's options for the same run."""
+    words = [
+        word
+        for name, values in asked.items()
+        for value in values
+        if value
+        for word in (f"--onnx-{name}", value)
+    ]
+    return shlex.join(["pytest", *words, "--onnx-update-expectations"])
 
 
 @click.command()
@@ -88,8 +103,9 @@ def run(
     """
     from onnx_conformance.cases.catalogue import Selection
     from onnx_conformance.execution import run as running
-    from onnx_conformance.execution.run import Earlier, Plan
-    from onnx_conformance.gates.expectations import ExpectationsFile
+    from onnx_conformance.execution.folder import Earlier
+    from onnx_conformance.execution.run import Plan
+    from onnx_conformance.gates.files import ExpectationsFile
     from onnx_conformance.gates.holding import unmet
     from onnx_conformance.workers.runners import resolve_all
 
@@ -100,6 +116,10 @@ def run(
     selection = Selection.of(queries, profile, cases)
     chosen = resolve_all(runners, backends, python)
     plan = Plan(selection, chosen, out or DEFAULT_OUT, earlier, shard, jobs, timeout, scheduler)
+    if not no_site:
+        from onnx_conformance.website.folder import require_free_for_a_site
+
+        require_free_for_a_site(plan.out / "site", "Choose another --out, or add --no-site.")
     if baseline:
         from onnx_conformance.analysis.table import load
 
@@ -113,21 +133,27 @@ def run(
 
             confirm(plan, entrants, before)
     except KeyboardInterrupt:
-        click.echo("Interrupted. Repeat the command with --resume to finish the run.", err=True)
+        say("Interrupted. Repeat the command with --resume to finish the run.", err=True)
         raise SystemExit(INTERRUPTED) from None
 
     from onnx_conformance.analysis import reports, table
 
     results = table.load([plan.out])
-    click.echo(f"{reports.summary_text(results)}\n\nResults: {plan.out}")
+    say(f"{reports.summary_text(results)}\n\nResults: {plan.out}")
     if not no_site:
         from onnx_conformance.website import render_site
 
         front = render_site(results, plan.out / "site").resolve()
-        click.echo(f"Site:    {front.as_uri()}\nMatrix:  {front.with_name('matrix.html').as_uri()}")
+        say(f"Site:    {front.as_uri()}\nMatrix:  {front.with_name('matrix.html').as_uri()}")
     complaints = [entrant.problem for entrant in entrants if entrant.problem]
     if known:
-        complaints += unmet(plan, entrants, known)
+        asked = {"runner": runners, "backend": backends, "select": queries, "profile": [selection.profile]}
+        asked |= {"python": [python or ""], "cases": [str(cases or "")], "expectations": [str(expectations)]}
+        asked |= {"timeout": [f"{timeout:g}"] * (timeout != options.TIMEOUT)}
+        unexpected, notices = unmet(plan, entrants, known, _update_command(asked))
+        complaints += unexpected
+        for notice in notices:
+            say(f"\n{notice}", err=True)
     if complaints:
-        click.echo("\n" + "\n\n".join(complaints), err=True)
+        say("\n" + "\n\n".join(complaints), err=True)
         raise SystemExit(1)

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.terminal import say
 from onnx_conformance.errors import StartError
 
 names = click.argument("names", nargs=-1, metavar="[RUNNER]...")
@@ -31,9 +32,7 @@ def list_() -> None:
         is_ready = folder is None or environments.is_installed(folder)
         state = "ready" if is_ready else "not installed" + f" ({settings.size})" * bool(settings.size)
         variants = f"  variants: {', '.join(settings.variants)}" if settings.variants else ""
-        click.echo(
-            f"{name:<22}{runner.role:<13}{environments.missing_prerequisite(runner) or state}{variants}"
-        )
+        say(f"{name:<22}{runner.role:<13}{environments.missing_prerequisite(runner) or state}{variants}")
 
 
 @runners.command()
@@ -47,10 +46,10 @@ def install(names: tuple[str, ...]) -> None:
     for runner in resolve_all(names):
         try:
             prepare(runner)
-            click.echo(f"{runner.name} is ready.")
+            say(f"{runner.name} is ready.")
         except StartError as error:
             has_failed = True
-            click.echo(f"{runner.name} is not ready: {error}", err=True)
+            say(f"{runner.name} is not ready: {error}", err=True)
     raise SystemExit(int(has_failed))
 
 
@@ -79,7 +78,7 @@ def doctor(
         finally:
             close_workers()
         are_fit &= is_fit
-        click.echo("\n  ".join([entrant.label, *lines]))
+        say("\n  ".join([entrant.label, *lines]))
     raise SystemExit(int(not are_fit))
 
 
@@ -97,8 +96,8 @@ def new(folder: Path, role: str) -> None:
 
     write_runner(folder, role)
     argument = shlex.quote(str(folder if folder.is_absolute() else f"./{folder}"))
-    click.echo(f"Put your backend in {folder / 'adapter.py'}, then:")
-    click.echo(f"  onnx-conformance runners doctor {argument}\n  onnx-conformance run --runner {argument}")
+    say(f"Put your backend in {folder / 'adapter.py'}, then:")
+    say(f"  onnx-conformance runners doctor {argument}\n  onnx-conformance run --runner {argument}")
 
 
 @runners.command()
@@ -116,6 +115,6 @@ def prune(names: tuple[str, ...], everything: bool) -> None:
     keep = {path for path in environments.cache_folder().glob("*") if (path in chosen) != bool(names)}
     outcomes = list(environments.prune(set() if everything else keep))
     for folder, is_removed in outcomes:
-        click.echo(f"Removed {folder}" if is_removed else f"Kept {folder}, which a run is using")
+        say(f"Removed {folder}" if is_removed else f"Kept {folder}, which a run is using")
     if not outcomes:
-        click.echo("Nothing to remove.")
+        say("Nothing to remove.")

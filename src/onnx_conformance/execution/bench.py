@@ -16,8 +16,9 @@ from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError, StartError
 from onnx_conformance.judging.examiners import examine
 from onnx_conformance.results.rows import Row
-from onnx_conformance.results.verdicts import Status, Verdict, tidy
+from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.ids import RunnerName
+from onnx_conformance.texts import tidy
 from onnx_conformance.workers.environments import Launch, prepare
 from onnx_conformance.workers.runners import Runner
 from onnx_conformance.workers.worker import START_SECONDS, Worker

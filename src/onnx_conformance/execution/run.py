@@ -3,44 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from enum import Enum, auto
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import mkdtemp
 
 import onnx
-from filelock import FileLock, Timeout
 
 from onnx_conformance.cases.case import Ref, concerns, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution import cluster
+from onnx_conformance.execution import cluster, folder
 from onnx_conformance.execution.bench import Entrant, close_workers, enter
 from onnx_conformance.execution.executors import BATCH_SECONDS, execute, local_executor
+from onnx_conformance.execution.folder import Earlier
 from onnx_conformance.results import journal
 from onnx_conformance.results.headers import Header
 from onnx_conformance.results.journal import JournalWriter
 from onnx_conformance.results.machines import this_machine
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.workers.disclosure import options_digest, recorded_options
 from onnx_conformance.workers.runners import Runner
 
 _CASES_WORTH_A_JOB = 750
 _CASES_IN_A_PROGRAM = 5
 """An export is slow, but so is the start of another exporter."""
-
-
-class Earlier(Enum):
-    """What to do with a runner's results that are already in the folder."""
-
-    REFUSE = auto()
-    RESUME = auto()
-    REPLACE = auto()
-    SET_ASIDE = auto()
 
 
 @dataclass(frozen=True)
@@ -67,8 +57,7 @@ class Plan:
         return self.out / journal.stem(runner.name, self.shard_name)
 
     def journals(self, runner: Runner) -> list[Path]:
-        paths = (Path(f"{self.base(runner)}{suffix}") for suffix in (journal.COMPLETE, journal.OPEN))
-        return [path for path in paths if path.exists()]
+        return folder.journals_at(self.base(runner))
 
 
 def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
@@ -82,24 +71,17 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
         stack.callback(close_workers)
         on_cluster = stack.enter_context(cluster.cluster_executor(plan.scheduler)) if plan.scheduler else None
         for runner in plan.runners:
-            stack.enter_context(_claim(plan, runner))
+            stack.enter_context(folder.claim(plan.base(runner), runner.name, plan.earlier))
         entrants = enter(plan.runners, plan.timeout)
         headers = [_header(plan, entrant, own) for entrant, own in zip(entrants, shares, strict=True)]
         kept = [_kept(plan, entrant, header) for entrant, header in zip(entrants, headers, strict=True)]
 
-        writers, owed = [], []
-        for entrant, (header, rows) in zip(entrants, kept, strict=True):
-            if plan.earlier is Earlier.SET_ASIDE:
-                _set_aside(plan, entrant.runner)
-            if entrant.problem:
-                rows |= {
-                    case: Row(case, Verdict(Status.HARNESS_ERROR, "The runner did not start."))
-                    for case in header.cases
-                    if case not in rows
-                }
-            writers.append(JournalWriter(plan.base(entrant.runner), header, rows.values()))
-            stack.callback(writers[-1].close)
-            owed.append(set(header.cases) - rows.keys())
+        writers, owed = {}, []
+        for index, (entrant, (header, rows)) in enumerate(zip(entrants, kept, strict=True)):
+            owed.append(set() if entrant.problem else set(header.cases) - rows.keys())
+            if writer := _start_journal(plan, entrant, header, rows):
+                writers[index] = writer
+                stack.callback(writer.close)
         tasks = [(ref, tuple(i for i, ids in enumerate(owed) if ref.id in ids)) for ref in refs]
         tasks = [task for task in tasks if task[1]]
 
@@ -110,11 +92,11 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
         executor, jobs = on_cluster or (stack.enter_context(local_executor(jobs)), jobs)
         seconds = cluster.BATCH_SECONDS if on_cluster else BATCH_SECONDS
         for batch in execute(executor, jobs, tasks, entrants, plan.timeout, seconds):
-            for index, writer in enumerate(writers):
+            for index, writer in writers.items():
                 writer.append(row for owner, row in batch if owner == index)
             done += len(batch)
             on_progress(done, total)
-        for writer in writers:
+        for writer in writers.values():
             writer.complete()
     return entrants
 
@@ -125,33 +107,23 @@ def _default_jobs(refs: Sequence[Ref]) -> int:
     return max(1, min(cores, 8, cases // _CASES_WORTH_A_JOB))
 
 
-@contextmanager
-def _claim(plan: Plan, runner: Runner) -> Iterator[None]:
-    """Be the only writer of a runner's journal in the folder."""
-    lock = FileLock(plan.out / f".{plan.base(runner).name}.lock")
-    try:
-        plan.out.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another run is writing the results of {runner.name} to {plan.out}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {plan.out}: {error.strerror}.") from error
-    try:
-        if plan.earlier is Earlier.REFUSE and plan.journals(runner):
-            raise InputError(
-                f"{plan.out} already has results of {runner.name}. "
-                "Finish them with --resume, replace them with --overwrite, or choose another --out."
-            )
-        yield
-    finally:
-        lock.release()
-
-
-def _set_aside(plan: Plan, runner: Runner) -> None:
-    for path in plan.journals(runner):
-        (plan.out / "earlier").mkdir(exist_ok=True)
-        written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-        path.rename(Path(mkdtemp(prefix=f"{written:%Y-%m-%d-%H%M%S}-", dir=plan.out / "earlier")) / path.name)
+def _start_journal(
+    plan: Plan, entrant: Entrant, header: Header, rows: dict[str, Row]
+) -> JournalWriter | None:
+    """None for a runner that did not start, and whose earlier results would be lost to a journal that says so."""
+    if entrant.problem:
+        earlier = folder.results_of(entrant.runner.name, plan.out).values()
+        if plan.earlier is Earlier.REPLACE and not all(other.problem for other in earlier):
+            return None
+        failed = Verdict(Status.HARNESS_ERROR, "The runner did not start.")
+        rows = {case: rows.get(case) or Row(case, failed) for case in header.cases}
+    if plan.earlier is Earlier.SET_ASIDE:
+        for path in plan.journals(entrant.runner):
+            folder.set_aside(path)
+    writer = JournalWriter(plan.base(entrant.runner), header, rows.values())
+    if plan.earlier in (Earlier.REPLACE, Earlier.SET_ASIDE):
+        folder.clear_other_shards(plan.out, header, plan.earlier)
+    return writer
 
 
 def _header(plan: Plan, entrant: Entrant, refs: Sequence[Ref]) -> Header:
@@ -165,9 +137,8 @@ def _header(plan: Plan, entrant: Entrant, refs: Sequence[Ref]) -> Header:
         role=entrant.runner.role,
         ranked=entrant.runner.settings.ranked,
         versions=entrant.versions,
-        options={
-            name: value for name, value in entrant.runner.options.items() if name not in ("paths", "command")
-        },
+        options=recorded_options(entrant.runner),
+        options_digest=options_digest(entrant.runner),
         problem=entrant.problem,
         profile="folders" if plan.selection.folder else plan.selection.profile,
         queries=list(plan.selection.queries),
@@ -184,11 +155,14 @@ def _kept(plan: Plan, entrant: Entrant, header: Header) -> tuple[Header, dict[st
     if plan.earlier is not Earlier.RESUME or not paths:
         return header, {}
     earlier, rows = journal.read_journal(paths[0])
+    if earlier.format == 1 and earlier.options.items() <= entrant.runner.options.items():
+        earlier = replace(earlier, options=header.options, options_digest=header.options_digest)
     compared = {
         "cases": "selection of cases",
         "suite": "version of the suite",
         "onnx": "version of onnx",
         "options": "set of options",
+        "options_digest": "set of options",
     }
     if not (earlier.problem or entrant.problem):
         compared["versions"] = "version of the backend"

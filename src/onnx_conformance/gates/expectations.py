@@ -1,23 +1,21 @@
-"""Expectations: the failures that are known, as queries with their exact status, in a table for each runner."""
+"""Expectations: the failures that are known, as queries with their exact status, and what they say of a result."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-import tomlkit
-
-from onnx_conformance.cases.catalogue import Selection
-from onnx_conformance.cases.queries import Query, QuerySet
-from onnx_conformance.errors import InputError, suggestion
+from onnx_conformance.cases.catalogue import Selection, is_in_profile
+from onnx_conformance.cases.queries import QuerySet
 from onnx_conformance.results.rows import Row
-from onnx_conformance.results.verdicts import SCORED, Status
-from onnx_conformance.workers.toml_files import read_toml
+from onnx_conformance.results.verdicts import MISMATCHES, Status
+from onnx_conformance.spec.ids import FOLDERS, CaseId
 
-FORMAT = 1
-_ADVICE = "pytest --onnx-update-expectations"
+PASSING = frozenset({Status.PASS})
+ANSWERS = frozenset({Status.PASS, *MISMATCHES})
+"""The statuses between which the CPU can move a case."""
+FLAKY_CRASHES = "flaky_crashes"
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,8 @@ class Entry:
     query: str
     statuses: frozenset[Status]
     reason: str = ""
+    profile: str = "full"
+    """It speaks only of the cases of this profile."""
 
     @property
     def words(self) -> str:
@@ -32,122 +32,103 @@ class Entry:
 
 
 def outcome(row: Row) -> Status | None:
-    """The status that expectations speak of, or None if the row says nothing about the backend."""
-    if row.may_refuse and row.status is Status.UNSUPPORTED:
-        return Status.PASS
-    return row.status if row.status in SCORED else None
+    """The status that expectations speak of, or None if any would do."""
+    if row.inapplicable or row.status is Status.UNSPECIFIED:
+        return None
+    return Status.PASS if row.may_refuse and row.status is Status.UNSUPPORTED else row.status
 
 
-class Expectations:
-    """One runner's entries. A case that none matches is expected to pass."""
+class Entries:
+    """One table of the file."""
 
-    def __init__(self, entries: Iterable[Entry], source: Path | None = None) -> None:
-        self.entries = {entry.query: entry for entry in entries}
-        self.source = source
-        self._queries = QuerySet(self.entries)
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.by_query = {entry.query: entry for entry in entries}
+        self._queries = QuerySet(self.by_query)
         self._rank = {
-            query: (len(query.segments), index) for index, query in enumerate(self._queries.queries)
+            query: (len(query.segments), place) for place, query in enumerate(self._queries.queries)
         }
 
-    def governing(self, case_id: str) -> Entry | None:
-        """Of the entries that match, the one with the most segments, and of those the last."""
-        query = max(self._queries.matching(case_id), key=self._rank.__getitem__, default=None)
-        return self.entries[query.text] if query else None
+    def matching(self, case_id: str) -> list[Entry]:
+        """The one that counts is first: that with the most segments, and of those the last."""
+        queries = sorted(set(self._queries.matching(case_id)), key=self._rank.__getitem__, reverse=True)
+        entries = (self.by_query[query.text] for query in queries)
+        return [entry for entry in entries if is_in_profile(case_id, entry.profile)]
 
-    def complaint(self, row: Row, runner: str) -> str | None:
-        """What is unexpected about a result, and what to do about it."""
-        status, entry = outcome(row), self.governing(row.case)
-        if status is None or status in (entry.statuses if entry else {Status.PASS}):
-            return None
-        if entry is None:
-            advice = (
-                f"A new failure. Fix it, or add it to {self.source} with {_ADVICE}." if self.source else ""
-            )
-        else:
-            kind = "An unexpected pass" if status is Status.PASS else "A changed failure"
-            advice = (
-                f"{kind}: {self.source} says {entry.query!r} is {entry.words}. Edit it, or run {_ADVICE}."
-            )
-        details = "" if row.case.startswith("cases/") else f"details: onnx-conformance explain {row.case}"
-        return "\n  ".join(filter(None, [row.describe(runner), details, advice]))
+    def governing(self, case_id: str) -> Entry | None:
+        return next(iter(self.matching(case_id)), None)
 
     def stale(self, selection: Selection) -> list[Entry]:
-        """The entries that match no case at all. One that is merely not selected is not stale."""
-        unmatched = {q for q in self._queries.queries if selection.folder or q.segments[0] != "cases"}
+        """The entries that match no case in any profile. Nobody knows all the test folders, so theirs never are."""
         if selection.folder:
-            unmatched = {query for query in unmatched if query.segments[0] == "cases"}
+            return []
+        unmatched = {query for query in self._queries.queries if query.segments[0] != FOLDERS}
         for ref in selection.candidates(unmatched, "full") if unmatched else ():
             unmatched.difference_update(self._queries.matching(ref.id))
             if not unmatched:
                 break
-        return [self.entries[query.text] for query in self._queries.queries if query in unmatched]
-
-    def stale_complaints(self, selection: Selection) -> list[str]:
-        return [
-            f"A stale entry: {entry.query!r} in {self.source} matches no case. Remove it, or run {_ADVICE}."
-            for entry in self.stale(selection)
-        ]
+        return [self.by_query[query.text] for query in self._queries.queries if query in unmatched]
 
 
 @dataclass(frozen=True)
-class ExpectationsFile:
-    path: Path
-    document: tomlkit.TOMLDocument
-    runners: dict[str, list[Entry]]
+class Expectations:
+    """What is expected of one runner. A case that no entry matches is expected to pass."""
 
-    @classmethod
-    def new(cls, path: Path) -> ExpectationsFile:
-        heading = f"# Known ONNX conformance failures. `{_ADVICE}` rewrites them and keeps each `reason`.\n"
-        return cls(path, tomlkit.parse(f"{heading}format = {FORMAT}\n"), {})
+    general: Entries = field(default_factory=Entries)
+    by_cpu: Mapping[str, Entries] = field(default_factory=dict)
+    """For each class of CPU on which they were recorded, the answers that can depend on it."""
+    allows_flaky_crashes: bool = False
+    source: Path | None = None
+    update_command: str = ""
 
-    @classmethod
-    def read(cls, path: Path) -> ExpectationsFile:
-        document = read_toml(path)
-        tables = document.unwrap()
-        form = tables.pop("format", FORMAT)
-        if not isinstance(form, int):
-            raise InputError(f"{path}: `format` must be a whole number, not {form!r}.")
-        if form > FORMAT:
-            raise InputError(f"{path} has format {form!r}, and this onnx-conformance reads format {FORMAT}.")
-        runners = {}
-        for runner, table in tables.items():
-            if not isinstance(table, dict) or "status" in table:
-                raise InputError(
-                    f"{path}: {runner!r} must stand below the name of a runner, such as [onnxruntime]."
-                )
-            runners[runner] = [_entry(f"{path}, [{runner}]", query, value) for query, value in table.items()]
-        return cls(path, document, runners)
+    def is_from_another_cpu(self, row: Row) -> bool:
+        """Whether the answer may depend on the CPU, and was recorded only on other classes."""
+        entry = self.general.governing(row.case) if row.verdict.cpu else None
+        is_answered_there = not ANSWERS.isdisjoint(entry.statuses if entry else PASSING)
+        is_unrecorded = bool(row.verdict.cpu and self.by_cpu) and row.verdict.cpu not in self.by_cpu
+        return is_unrecorded and is_answered_there and row.status in ANSWERS
 
-    def save(self) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.path.with_name(f"{self.path.name}.draft")
-        draft.write_text(self.document.as_string(), encoding="utf-8")
-        draft.replace(self.path)
+    def complaint(self, row: Row, runner: str) -> str | None:
+        """What is unexpected about a result, and what to do about it."""
+        advice = self._about_status(row) or self._about_crash(row)
+        if advice is None:
+            return None
+        details = "" if CaseId.parse(row.case).is_folder else f"details: onnx-conformance explain {row.case}"
+        return "\n  ".join(filter(None, [row.describe(runner), details, advice]))
 
-    def of(self, runner: str) -> Expectations:
-        return Expectations(self.runners.get(runner, []), self.path)
-
-
-def _entry(place: str, query: str, value: Any) -> Entry:
-    settings = value if isinstance(value, dict) else {"status": value}
-    place = f"{place}, {query!r}"
-    if unknown := sorted(settings.keys() - {"status", "reason"}):
-        hint = (
-            suggestion(unknown[0], ["status", "reason"]) or " A runner's name with a dot in it needs quotes."
-        )
-        raise InputError(f"{place}: an entry has `status` and `reason`, not {unknown[0]!r}.{hint}")
-    given = settings.get("status", [])
-    names = given if isinstance(given, list) else [given]
-    allowed = [status.value for status in SCORED]
-    if not names:
-        raise InputError(f"{place} has no status.")
-    for name in names:
-        if name not in allowed:
-            raise InputError(
-                f"{place}: {name!r} is none of {', '.join(allowed)}.{suggestion(str(name), allowed)}"
+    def _about_status(self, row: Row) -> str | None:
+        status = outcome(row)
+        if status is None or self.is_from_another_cpu(row):
+            return None
+        for_this_cpu = self.by_cpu.get(row.verdict.cpu) if status in ANSWERS else None
+        entry = (for_this_cpu and for_this_cpu.governing(row.case)) or self.general.governing(row.case)
+        if status in (entry.statuses if entry else PASSING):
+            return None
+        if status is Status.HARNESS_ERROR:
+            return (
+                f"The case has no verdict. Mend the environment, or accept that with: {self.update_command}"
             )
-    try:
-        Query(query)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
-    return Entry(query, frozenset(map(Status, names)), str(settings.get("reason", "")))
+        if entry is None:
+            return f"A new failure. Fix it, or record it with: {self.update_command}"
+        kind = "An unexpected pass" if status is Status.PASS else "A changed failure"
+        return f"{kind}: {self.source} says {entry.query!r} is {entry.words}. Edit it, or run: {self.update_command}"
+
+    def _about_crash(self, row: Row) -> str | None:
+        if row.verdict.flaky is not Status.CRASH or self.allows_flaky_crashes:
+            return None
+        return (
+            "A crash that a fresh worker does not show, so an earlier case may have caused it. "
+            f"Fix it, or set `{FLAKY_CRASHES} = true` with: {self.update_command}"
+        )
+
+    def stale_complaints(self, selection: Selection) -> list[str]:
+        return [
+            f"A stale entry: {entry.query!r} in {self.source} matches no case. Remove it, or run: {self.update_command}"
+            for entries in (self.general, *self.by_cpu.values())
+            for entry in entries.stale(selection)
+        ]
+
+    def cpu_notice(self, count: int, cpu: str) -> str:
+        return (
+            f"{count:,} answers that can depend on the CPU were not compared: this one is {cpu}, and {self.source} "
+            f"has {' and '.join(self.by_cpu)}. Record them here too with: {self.update_command}"
+        )

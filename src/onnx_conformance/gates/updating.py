@@ -1,132 +1,190 @@
-"""Rewriting expectations to fit a run: a short list of queries, with what a person wrote left in place."""
+"""Rewriting expectations to fit a run. Nothing changes in what they say of a case that did not run."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from itertools import combinations
-
-import tomlkit
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.cases.queries import Query
-from onnx_conformance.gates.expectations import Entry, Expectations, ExpectationsFile
+from onnx_conformance.gates.covering import Cover, Wish
+from onnx_conformance.gates.expectations import ANSWERS, FLAKY_CRASHES, PASSING, Entries, Entry, outcome
+from onnx_conformance.gates.files import ExpectationsFile, table_name
+from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Status
+from onnx_conformance.spec.ids import CaseId
+from onnx_conformance.workers.runners import Runner
 
-Wanted = Mapping[str, Entry | None]
-"""For each case, the entry that it needs, with a blank query, or None if it must be left to pass."""
+Statuses = Mapping[str, Status | None]
+"""By case. None means that the case ran, and that any entry would do."""
 
-_MOST_SEGMENTS = 4
+
+class Seen(NamedTuple):
+    """What an update needs of a result, in values that can pass between pytest's processes."""
+
+    status: str
+    cpu: str = ""
+    crashed_first: bool = False
+
+    @classmethod
+    def of(cls, row: Row) -> Seen:
+        return cls(str(outcome(row) or ""), row.verdict.cpu, row.verdict.flaky is Status.CRASH)
 
 
 def update(
-    file: ExpectationsFile, runner: str, seen: Mapping[str, Status | None], selection: Selection
-) -> int:
-    """Change the document so that it expects what was `seen`, and the same as before of the cases that were not.
+    file: ExpectationsFile, runner: Runner, seen: Mapping[str, Seen], selection: Selection
+) -> list[str]:
+    """Changes the document so that it expects what was seen. Returns what to tell the user."""
+    statuses = {case: Status(own.status) if own.status else None for case, own in seen.items()}
+    cpus = {case: own.cpu for case, own in seen.items() if own.cpu and statuses[case] in ANSWERS}
 
-    A case seen as None says nothing about the backend. Returns how many entries the runner then has.
-    """
-    old = Expectations(_with_comments_as_reasons(file, runner))
-    stale = old.stale(selection)
-    kept = Expectations(entry for entry in old.entries.values() if entry not in stale)
-    while wrong := {
-        e for case, s in seen.items() if s and (e := kept.governing(case)) and s not in e.statuses
-    }:
-        kept = Expectations(entry for entry in kept.entries.values() if entry not in wrong)
+    # All that holds for every CPU is that such a case gets an answer.
+    before, general = Entries(file.entries(runner.name)), dict(statuses)
+    for case in cpus:
+        if ANSWERS.isdisjoint(_expected(before.governing(case))):
+            general[case] = Status.PASS
+        else:
+            del general[case]
+    lines = _Table(file, runner.name, runner, selection, lambda _: PASSING).fit(general)
 
-    operators = {case.split("/")[1] for case in seen}
-    dropped = old.entries.keys() - kept.entries.keys() - {entry.query for entry in stale}
-    near = [Query(text) for text in operators | dropped] if selection.queries else []
-    cases = [ref.id for ref in selection.candidates(near) if seen.get(ref.id, Status.PASS)]
-    wanted = {case: _wanted(kept.governing(case) or old.governing(case), seen.get(case)) for case in cases}
-    uncovered = {case for case, entry in wanted.items() if entry and not kept.governing(case)}
-    added = list(
-        _collapse(wanted, uncovered, across_operators=not selection.queries and not selection.folder)
-    )
-
-    if added and runner not in file.document:
-        file.document[runner] = tomlkit.table()
-    table = file.document.get(runner, {})
-    for query in old.entries.keys() - kept.entries.keys():
-        del table[query]
-    for entry in sorted(added, key=lambda entry: entry.query):
-        table[entry.query] = _as_toml(entry)
-    return len(table)
-
-
-def _with_comments_as_reasons(file: ExpectationsFile, runner: str) -> Iterator[Entry]:
-    """A comment on an entry's line would be lost with the line, so it passes to the entries that replace it."""
-    for entry in file.runners.get(runner, []):
-        trivia = getattr(file.document[runner][entry.query], "trivia", None)
-        comment = trivia.comment.lstrip("# ") if trivia else ""
-        yield replace(entry, reason=" ".join(filter(None, [entry.reason, comment])))
-
-
-def _wanted(entry: Entry | None, status: Status | None) -> Entry | None:
-    if entry and (status is None or status in entry.statuses):
-        return replace(entry, query="")
-    if status in (None, Status.PASS):
-        return None
-    assert status is not None
-    return Entry("", frozenset([status]), entry.reason if entry else "")
-
-
-def _collapse(wanted: Wanted, uncovered: set[str], *, across_operators: bool) -> Iterator[Entry]:
-    if across_operators:
-        for positions in ((0,), (0, 3), (0, 2), (0, 2, 3)):  # The suite, a type, a version, or both.
-            groups = defaultdict(list)
-            for case in wanted:
-                segments = case.split("/")
-                groups["/".join(segments[position] for position in positions)].append(case)
-            for query, cases in groups.items():
-                entry, *others = {wanted[case] for case in cases}
-                is_shared = len({case.split("/")[1] for case in uncovered.intersection(cases)}) > 1
-                if entry and not others and is_shared:
-                    uncovered.difference_update(cases)
-                    yield replace(entry, query=query)
-    families = defaultdict(list)
-    for case in wanted:
-        first, second, *_ = case.split("/")
-        families[first if first == "cases" else second].append(case)
-    for name, cases in families.items():
-        yield from _cover(name, cases, wanted, uncovered)
-
-
-def _cover(name: str, cases: list[str], wanted: Wanted, uncovered: set[str]) -> Iterator[Entry]:
-    """A greedy cover by queries that have the segment `name`. Sets of cases are the bits of an integer."""
-    having: dict[str, int] = defaultdict(int)
-    needing: dict[Entry | None, int] = defaultdict(int)
-    for index, case in enumerate(cases):
-        needing[wanted[case]] |= 1 << index
-        for segment in case.split("/"):
-            having[segment] |= 1 << index
-    left = sum(1 << index for index, case in enumerate(cases) if case in uncovered)
-    while left:
-        case = cases[(left & -left).bit_length() - 1]
-        entry, segments = wanted[case], case.split("/")
-        assert entry is not None
-        best, most = tuple(segments), 0
-        for candidate in (
-            c for n in range(1, _MOST_SEGMENTS + 2) for c in combinations(segments, n) if name in c
-        ):
-            matched = -1
-            for segment in candidate:
-                matched &= having[segment]
-            if not matched & ~needing[entry] and (matched & left).bit_count() > most:
-                best, most = candidate, (matched & left).bit_count()
-        query = Query("/".join(best))
-        left &= ~sum(
-            1 << i for i, other in enumerate(cases) if left >> i & 1 and query.matches(other.split("/"))
+    after = Entries(file.entries(runner.name))
+    for cpu in sorted(set(cpus.values())):
+        name = table_name(runner.name, cpu)
+        file.table(name)  # Even an empty one says that this class was recorded.
+        own = {case: status if cpus.get(case) == cpu else None for case, status in statuses.items()}
+        table = _Table(file, name, runner, selection, lambda case: _expected(after.governing(case)))
+        lines += table.fit(own)
+    if any(own.crashed_first for own in seen.values()):
+        file.table(runner.name)[FLAKY_CRASHES] = True
+        lines.append(
+            f"{runner.name} crashed in a worker that had run other cases, so it has `{FLAKY_CRASHES}`."
         )
-        yield replace(entry, query=query.text)
+    return lines
 
 
-def _as_toml(entry: Entry) -> object:
-    names = [status.value for status in Status if status in entry.statuses]
-    status = names[0] if len(names) == 1 else names
-    if not entry.reason:
-        return status
-    table = tomlkit.inline_table()
-    table.update(status=status, reason=entry.reason)
-    return table
+def _expected(entry: Entry | None) -> frozenset[Status]:
+    return entry.statuses if entry else PASSING
+
+
+@dataclass(frozen=True)
+class _Table:
+    file: ExpectationsFile
+    name: str
+    runner: Runner
+    selection: Selection
+    fallback: Callable[[str], frozenset[Status]]
+    """What is expected of a case that no entry of this table matches."""
+
+    def fit(self, seen: Statuses) -> list[str]:
+        old = Entries(self.file.annotated_entries(self.name))
+        matches = {case: old.matching(case) for case in self._cases_at_stake(old, seen)}
+        dropped = self._outdated(matches, seen)
+        wishes = {case: self._wish(case, entries, seen, dropped) for case, entries in matches.items()}
+        removed = {entry.query for entry in (*dropped, *old.stale(self.selection))}
+        kept = [entry for entry in old.by_query.values() if entry.query not in removed]
+        added = sorted(self._additions(kept, wishes), key=lambda entry: entry.query)
+        removed |= {entry.query for entry in added} & old.by_query.keys()
+        removed |= self._idle([e for e in kept if e.query not in removed], added, matches, seen)
+        if removed or added:
+            self.file.edit(self.name, removed, added)
+
+        count = len(old.by_query) - len(removed) + len(added)
+        lines = [f"{self.file.path} has {count} {'entry' if count == 1 else 'entries'} for {self.name}."]
+        passed_on = {"", *(entry.reason for entry in added)}
+        for entry in old.by_query.values():
+            if entry.query in removed and entry.reason not in passed_on:
+                lines.append(f"  Removed {entry.query!r}, with its note: {entry.reason}")
+        return lines
+
+    def _cases_at_stake(self, old: Entries, seen: Statuses) -> list[str]:
+        """Those that ran, and all that share a subject or an entry with one that did."""
+        if self.selection.folder:
+            return list(seen)
+        texts = {CaseId.parse(case).subject for case in seen}
+        texts |= {entry.query for case in seen for entry in old.matching(case)}
+        near = [Query(text) for text in texts] if self.selection.queries else []
+        others = self.selection.candidates(near, "full", [self.runner])
+        return list(dict.fromkeys([*seen, *(ref.id for ref in others)]))
+
+    def _is_known(self, entry: Entry, seen: Statuses) -> bool:
+        """Whether all its cases are at stake. An entry for several test folders may be for some that are elsewhere."""
+        return not self.selection.folder or entry.query in seen
+
+    def _outdated(self, matches: Mapping[str, list[Entry]], seen: Statuses) -> set[Entry]:
+        """The entries that are mostly untrue, and that no case which did not run relies on."""
+        governed = defaultdict(list)
+        for case, entries in matches.items():
+            if entries:
+                governed[entries[0]].append(case)
+        outdated = set()
+        for entry, cases in governed.items():
+            verdicts = [s for case in cases if (s := seen.get(case)) and s is not Status.HARNESS_ERROR]
+            untrue = sum(status not in entry.statuses for status in verdicts)
+            # A list of statuses is a person's choice, so it stays for as long as it is true of any case.
+            is_untrue = untrue == len(verdicts) if len(entry.statuses) > 1 else 2 * untrue >= len(verdicts)
+            has_run_whole = self._is_known(entry, seen) and all(case in seen for case in cases)
+            if untrue and is_untrue and has_run_whole:
+                outdated.add(entry)
+        return outdated
+
+    def _wish(self, case: str, entries: Sequence[Entry], seen: Statuses, dropped: set[Entry]) -> Wish | None:
+        old = Wish(entries[0].statuses, entries[0].reason) if entries else Wish(self.fallback(case))
+        if case not in seen:
+            return old
+        status = seen[case]
+        if status is None:
+            return None
+        if status in old.statuses:
+            return old
+        if status is Status.HARNESS_ERROR and old.statuses != PASSING:
+            return Wish(old.statuses | {status}, old.reason)  # It says nothing against what is known.
+        inherits = status is not Status.PASS and entries and entries[0] in dropped
+        return Wish(frozenset({status}), old.reason if inherits else "")
+
+    def _additions(self, kept: list[Entry], wishes: Mapping[str, Wish | None]) -> Iterator[Entry]:
+        entries, needy = Entries(kept), {}
+        for case, wish in wishes.items():
+            entry = entries.governing(case)
+            if wish and wish.statuses != (entry.statuses if entry else self.fallback(case)):
+                needy[case] = len(Query(entry.query).segments) if entry else 0
+        if self.selection.folder:
+            yield from _for_each_folder(needy, wishes)
+        elif needy:
+            cover = Cover(wishes, self.selection.profile, is_everything=not self.selection.queries)
+            yield from cover.entries(needy, entries.by_query)
+
+    def _idle(
+        self, kept: list[Entry], added: list[Entry], matches: Mapping[str, list[Entry]], seen: Statuses
+    ) -> set[str]:
+        """The exceptions and narrow entries of earlier updates that change nothing now."""
+        touched = {entry for case in seen for entry in matches[case] if self._is_known(entry, seen)}
+        suspects = [
+            e
+            for e in kept
+            if e in touched and not e.reason and (e.statuses == PASSING or e.profile != "full")
+        ]
+        entries, cases_of = Entries([*kept, *added]), defaultdict(list)
+        ranked = {case: entries.matching(case) for case in matches} if suspects else {}
+        for case, own in ranked.items():
+            for entry in own:
+                cases_of[entry].append(case)
+
+        def expected(case: str, without: set[str]) -> frozenset[Status]:
+            return next((e.statuses for e in ranked[case] if e.query not in without), self.fallback(case))
+
+        idle: set[str] = set()
+        for entry in suspects * 2:  # The going of one can leave another idle.
+            if all(expected(case, idle) == expected(case, idle | {entry.query}) for case in cases_of[entry]):
+                idle.add(entry.query)
+        return idle
+
+
+def _for_each_folder(needy: Mapping[str, int], wishes: Mapping[str, Wish | None]) -> Iterator[Entry]:
+    """A wider query would speak of folders that are elsewhere. Even a whole id can match a longer one."""
+    exact = Entries(Entry(case, *wish) for case in needy if (wish := wishes[case]))
+    for case, wish in wishes.items():
+        entry = exact.governing(case)
+        if wish and entry and (case in needy or entry.statuses != wish.statuses):
+            yield Entry(case, *wish)

@@ -63,10 +63,15 @@ def gravest(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def unless_open(verdict: Verdict, open_points: Sequence[str]) -> Verdict:
-    """Where the specification leaves the answer open, what the backend did is recorded and not held against it."""
+    """Where the specification leaves the answer open, what the backend did is recorded and not scored.
+
+    No reading of the specification lets a process die or hang, so those keep their status.
+    """
     if not open_points or verdict.open_points or verdict.status is Status.HARNESS_ERROR:
         return verdict
     points = "; ".join(dict.fromkeys(open_points))
+    if verdict.status in (Status.CRASH, Status.TIMEOUT):
+        return replace(verdict, open_points=points)
     return replace(verdict, status=Status.UNSPECIFIED, open_points=points, behaviour=verdict.status)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,10 +15,13 @@ from onnx_conformance.cases.case import Ref, concerns, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import Entrant, enter, run_batch
-from onnx_conformance.gates.expectations import Expectations, ExpectationsFile, outcome
+from onnx_conformance.gates.expectations import Expectations, outcome
+from onnx_conformance.gates.files import ExpectationsFile
+from onnx_conformance.gates.updating import Seen
 from onnx_conformance.results.rows import Row
-from onnx_conformance.results.verdicts import FAILURES, Status
+from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.ids import CaseId
+from onnx_conformance.texts import plain
 from onnx_conformance.workers.runners import Runner
 
 _SHOWN = 5
@@ -31,6 +33,7 @@ class Contestant:
     file: ExpectationsFile | None
     timeout: float
     is_updating: bool
+    update_command: str
     has_complained: bool = False
 
     @cached_property
@@ -39,7 +42,9 @@ class Contestant:
 
     @cached_property
     def expectations(self) -> Expectations:
-        return self.file.of(self.runner.name) if self.file else Expectations([])
+        if self.file is None:
+            return Expectations(update_command=self.update_command)
+        return self.file.of(self.runner.name, self.update_command)
 
 
 class Root(pytest.Collector):
@@ -60,7 +65,11 @@ class Root(pytest.Collector):
                 if own := [ref for ref in refs if concerns(ref, contestant.runner)]:
                     yield Cases.from_parent(self, name=name, contestant=contestant, refs=own)
         for contestant in self.contestants:
-            if contestant.expectations.entries and not contestant.is_updating:
+            expectations = contestant.expectations
+            has_entries = any(
+                table.by_query for table in (expectations.general, *expectations.by_cpu.values())
+            )
+            if has_entries and not contestant.is_updating:
                 yield StaleEntries.from_parent(
                     self, name="expectations", contestant=contestant, selection=self.selection
                 )
@@ -76,7 +85,7 @@ def _test_name(ref: Ref) -> str:
 
 class _Item(pytest.Item):
     def __init__(self, *, name: str, contestant: Contestant, **node: Any) -> None:
-        name = f"{name}[{contestant.runner.name}]"
+        name = plain(f"{name}[{contestant.runner.name}]")
         # An id that pytest derives from a name with brackets is not equal to the one that --lf reads back.
         super().__init__(name=name, nodeid=f"{Root.NAME}::{name}", **node)
         self.contestant = contestant
@@ -87,7 +96,7 @@ class _Item(pytest.Item):
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         # pytest would render a traceback for each xfail too, which costs more than the test's cases.
         if isinstance(excinfo.value, (InputError, pytest.xfail.Exception)):
-            return str(excinfo.value)
+            return plain(str(excinfo.value))
         return super().repr_failure(excinfo, style)
 
 
@@ -95,7 +104,9 @@ class Cases(_Item):
     def __init__(self, *, refs: list[Ref], **node: Any) -> None:
         super().__init__(**node)
         self.refs = refs
-        self.outcomes: dict[str, str] = {}
+        self.seen: dict[str, Seen] = {}
+        self.from_another_cpu: list[str] = []
+        """The class of the CPU, once for each answer that could not be compared."""
 
     def setup(self) -> None:
         contestant = self.contestant
@@ -109,15 +120,17 @@ class Cases(_Item):
         contestant = self.contestant
         tasks = [(ref, (0,)) for ref in self.refs]
         rows = [row for _, row in run_batch(tasks, [contestant.entrant], contestant.timeout)]
-        self.outcomes = {row.case: str(outcome(row) or "") for row in rows}
+        self.seen = {row.case: Seen.of(row) for row in rows}
         if not contestant.is_updating:
+            self.from_another_cpu = [
+                r.verdict.cpu for r in rows if contestant.expectations.is_from_another_cpu(r)
+            ]
             self._complain(rows)
-        faults = [row for row in rows if row.status is Status.HARNESS_ERROR]
-        if not any(self.outcomes.values()):
+        outcomes = [status for row in rows if (status := outcome(row))]
+        outcomes += [Status.CRASH for row in rows if row.verdict.flaky is Status.CRASH]
+        if not outcomes:
             pytest.skip("does not apply" if rows[0].inapplicable else f"{rows[0].status}: {rows[0].message}")
-        if faults:
-            warnings.warn(pytest.PytestWarning(faults[0].describe(contestant.entrant.label)), stacklevel=1)
-        if known := Counter(status for status in self.outcomes.values() if status in FAILURES):
+        if known := Counter(status for status in outcomes if status is not Status.PASS):
             pytest.xfail(", ".join(f"{count} {status}" for status, count in known.items()))
 
     def _complain(self, rows: list[Row]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import defaultdict
 from collections.abc import Generator
 from pathlib import Path
@@ -13,11 +14,12 @@ from onnx_conformance.cases.catalogue import Selection, families
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import close_workers
 from onnx_conformance.gates import updating
-from onnx_conformance.gates.expectations import ExpectationsFile
+from onnx_conformance.gates.files import ExpectationsFile
+from onnx_conformance.gates.updating import Seen
 from onnx_conformance.pytest_plugin import DEFAULT_EXPECTATIONS
 from onnx_conformance.pytest_plugin.items import Cases, Contestant, Root
-from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.ids import CaseId
+from onnx_conformance.texts import plain
 from onnx_conformance.workers.runners import Runner, resolve_all
 
 
@@ -37,11 +39,15 @@ class Conformance:
         self.is_updating: bool = option.onnx_update_expectations
         self.files: dict[Path, ExpectationsFile] = {}
         self.contestants = []
+        command = shlex.join(
+            ["pytest", *map(str, config.invocation_params.args), "--onnx-update-expectations"]
+        )
         for runner in runners:
             file = self._expectations(runner, is_own_suite=suites is not None)
-            self.contestants.append(Contestant(runner, file, option.onnx_timeout, self.is_updating))
-        self.seen: defaultdict[str, dict[str, Status | None]] = defaultdict(dict)
-        self.written: list[str] = []
+            self.contestants.append(Contestant(runner, file, option.onnx_timeout, self.is_updating, command))
+        self.seen: defaultdict[str, dict[str, Seen]] = defaultdict(dict)
+        self.from_another_cpu: defaultdict[str, list[str]] = defaultdict(list)
+        self.closing_lines: list[str] = []
 
     def _claim_arguments(self, refs: list[Ref], suites: Path | None) -> list[Ref]:
         """Keep pytest from collecting what the user did not ask for, and from importing suites as tests."""
@@ -93,34 +99,34 @@ class Conformance:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if self.is_updating and isinstance(item, Cases) and call.when == "call":
+        if isinstance(item, Cases) and call.when == "call":
             # An attribute of the report is what reaches the controller under xdist.
-            vars(report)["onnx_outcomes"] = [item.contestant.runner.name, item.outcomes]
+            seen = {case: list(own) for case, own in item.seen.items()} if self.is_updating else {}
+            vars(report)["onnx_outcomes"] = [item.contestant.runner.name, seen, item.from_another_cpu]
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        runner, outcomes = getattr(report, "onnx_outcomes", ("", {}))
-        for case, status in outcomes.items():
-            self.seen[runner][case] = Status(status) if status else None
+        runner, seen, from_another_cpu = getattr(report, "onnx_outcomes", ("", {}, []))
+        self.seen[runner].update((case, Seen(*own)) for case, own in seen.items())
+        self.from_another_cpu[runner] += from_another_cpu
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         close_workers()
         if hasattr(self.config, "workerinput"):
             return
         for contestant in self.contestants:
-            name, file = contestant.runner.name, contestant.file
-            if file and self.seen[name]:
-                count = updating.update(file, name, self.seen[name], self.selection)
-                file.save()
-                self.written.append(
-                    f"{file.path} has {count} {'entry' if count == 1 else 'entries'} for {name}."
-                )
+            runner, file = contestant.runner, contestant.file
+            if cpus := self.from_another_cpu[runner.name]:
+                self.closing_lines.append(contestant.expectations.cpu_notice(len(cpus), cpus[0]))
+            if file and self.seen[runner.name]:
+                lines = updating.update(file, runner, self.seen[runner.name], self.selection)
+                try:
+                    file.save()
+                except OSError as error:
+                    lines = [f"Cannot write {file.path}: {error.strerror}."]
+                    session.exitstatus = pytest.ExitCode.USAGE_ERROR
+                self.closing_lines += lines
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        failed = terminalreporter.stats.get("failed", [])
-        if not self.files and any(report.nodeid.startswith(Root.NAME) for report in failed):
-            terminalreporter.line(
-                "To accept these ONNX failures as known, run again with --onnx-update-expectations."
-            )
-        for line in self.written:
-            terminalreporter.line(line)
+        for line in self.closing_lines:
+            terminalreporter.line(plain(line))

@@ -23,6 +23,7 @@ class Header:
     versions: dict[str, str]
     """What the adapter reports, with the backend itself first."""
     options: dict[str, Any]
+    """Without the values that may be secret."""
     problem: str
     """Why the runner could not be started, if it could not."""
     profile: str
@@ -30,6 +31,8 @@ class Header:
     shard: str
     cases: list[str]
     """The plan. A case that is here and has no row was not run."""
+    options_digest: str = ""
+    """Enough to tell that the options have changed, and too little to find them from."""
     witness: bool = True
     """Its passes confirm the suite's answers, which those of the suite's own oracle do not."""
     casts_for: str = ""

@@ -38,6 +38,15 @@ def stem(runner: str, shard: str = "") -> str:
     return f"{name}.shard-{shard.replace('/', '-of-')}" if shard else name
 
 
+def is_journal(path: Path) -> bool:
+    """Whether it starts as one. A user may keep other JSON Lines in the same folder."""
+    try:
+        _, first = next(_lines(path))
+    except (InputError, StopIteration):
+        return False
+    return first.keys() >= {"format", "runner", "cases"}
+
+
 def read_journal(path: Path) -> tuple[Header, Iterator[Row]]:
     lines = _lines(path)
     first = next(lines, None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.texts import plain
 
 
 @dataclass(frozen=True)
@@ -31,4 +32,4 @@ class Row:
     def describe(self, runner: str) -> str:
         """The result as a failure report shows it."""
         lines = f"{self.requirement}\n{self.message}\n{self.verdict.cpu_note}".splitlines()
-        return "\n  ".join([f"{self.status}  {self.case}  on {runner}", *filter(None, lines)])
+        return plain("\n  ".join([f"{self.status}  {self.case}  on {runner}", *filter(None, lines)]))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import lzma
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from itertools import count
@@ -73,6 +75,14 @@ def _about_cases(sheets: Sequence[Sheet]) -> dict[tuple[str, str], dict[str, Any
             if earlier != known:
                 about[case, digest] = [old or new for old, new in zip(earlier, known, strict=True)]
     return {key: dict(zip(names, known, strict=True)) for key, known in about.items()}
+
+
+def is_snapshot(path: Path) -> bool:
+    """Whether it has our name for one, or starts as one."""
+    with suppress(lzma.LZMAError, EOFError, OSError), lzma.open(path) as file:
+        if re.match(rb'{"format": ?\d+,\s*"cases"', file.read(32)):
+            return True
+    return path.name == NAME
 
 
 def read_snapshot(path: Path) -> list[Sheet]:

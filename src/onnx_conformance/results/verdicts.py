@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-TEXT_LENGTH = 600
+from onnx_conformance.texts import tidy
 
 
 class Status(StrEnum):
@@ -124,16 +123,3 @@ _ENUMS = {"status": Status, "behaviour": Status, "flaky": Status, "stage": Stage
 
 PASSED = Verdict(Status.PASS)
 UNREACHED = Verdict(Status.NOT_RUN)
-
-
-def plain(text: str) -> str:
-    """Without escape sequences, and with a space for each other character that is not printable."""
-    text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
-    return text.translate({ord(c): " " for c in set(text) if not c.isprintable() and c != "\n"})
-
-
-def tidy(text: str) -> str:
-    """A backend's words as short plain text. Long messages have their cause at one end or the other."""
-    text = plain(text).strip()
-    end = (TEXT_LENGTH - len(" … ")) // 2
-    return text if len(text) <= TEXT_LENGTH else f"{text[:end]} … {text[-end:]}"

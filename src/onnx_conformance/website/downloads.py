@@ -19,7 +19,6 @@ _STATUSES = [status.value for status in Status]
 
 
 def write_downloads(site: Overview, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     runners = reports.runner_records([entry.summary for entry in site.entries.values()])
     operators: dict[str, dict[str, dict[str, int]]] = {
         name: {runner: {s: tally.of(s) for s in _STATUSES if tally.of(s)} for runner, tally in cells.items()}
@@ -41,11 +40,9 @@ def write_downloads(site: Overview, folder: Path) -> None:
     statuses.to_csv(
         folder / "results.csv.gz", errors="replace", compression={"method": "gzip", "compresslevel": 4}
     )
-    # A classic script, because a page on file:// can neither fetch nor import.
-    (folder / "matrix.js").write_text(f"const MATRIX = {json.dumps(_matrix(site), separators=(',', ':'))};\n")
 
 
-def _matrix(site: Overview) -> dict[str, Any]:
+def matrix(site: Overview) -> dict[str, Any]:
     """For each subject its slices: a suite, a range of opsets, a type, and each runner's tally as an index."""
     tally = counts(site.counted, ["operator", "suite", "version", "type", "runner"])
     figures = tally[["pass", "imprecise"]].assign(

@@ -39,6 +39,8 @@ class Finding:
     witnesses: list[str] | None
     """The backends that pass the example, or None for an exporter, whose own framework gives the answer."""
     may_refuse: bool
+    is_outside_score: bool
+    cpu_note: str
 
     @property
     def witness_words(self) -> str:
@@ -91,13 +93,13 @@ def findings(table: pd.DataFrame, explained: pd.DataFrame) -> dict[str, list[Fin
         found[row["operator"]].append(
             Finding(
                 count=row["size"],
+                is_outside_score=row["may_refuse"] or row["is_open"],
+                may_refuse=row["may_refuse"],
+                cpu_note=row["verdict"].cpu_note,
                 versions=sorted(map(int, spans["version"][row["group"]])),
                 types=in_type_order(spans["type"][row["group"]]),
                 witnesses=None if row["role"] in TAKE_PROGRAMS else confirmed[row["case"], row["digest"]],
-                **{
-                    key: row[key]
-                    for key in (*causes.GROUP, "case", "digest", "message", "requirement", "may_refuse")
-                },
+                **{key: row[key] for key in (*causes.GROUP, "case", "digest", "message", "requirement")},
             )
         )
     for own in found.values():
@@ -139,4 +141,5 @@ def open_points(explained: pd.DataFrame) -> dict[str, list[OpenPoint]]:
 def _behaviour(verdict: Verdict) -> str:
     if verdict.behaviour is Status.UNSUPPORTED:
         return "Refuses"
-    return replace(verdict, open_points="").message[:_BEHAVIOUR_LENGTH]
+    shown = replace(verdict, open_points="", behaviour=verdict.behaviour or verdict.status)
+    return shown.message[:_BEHAVIOUR_LENGTH]

@@ -61,7 +61,7 @@ class Overview:
         self.results, self.table, self.history = results, results.table, history
         self.latest = max((column.latest for column in results.columns), key=lambda header: header.started)
         self.blamed = scores.blamed(results.for_score())
-        self.operator_scores = scores.operator_scores(scores.cells(self.table, self.blamed))
+        self.operator_scores = scores.operator_scores(results.for_score(), self.blamed)
         summaries = summarize(results, self.operator_scores)
         summaries.sort(key=lambda summary: _place(summary.column.latest.role))
         self.entries: dict[str, Entry] = {}
@@ -92,6 +92,11 @@ class Overview:
             name for name, domain in self.subjects.items() if domain in ("ai.onnx", "ai.onnx.ml")
         ]
         return (self.counted["suite"] == "training") & self.counted["operator"].isin(for_inference)
+
+    @cached_property
+    def depends_on_cpu(self) -> set[str]:
+        """The subjects that have such results."""
+        return set(self.table.loc[self.table["cpu"] != "", "operator"])
 
     @cached_property
     def explained(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shutil
 from collections.abc import Iterator
 from functools import cache
@@ -17,6 +18,7 @@ from onnx_conformance.locations import shipped
 from onnx_conformance.results.history import History
 from onnx_conformance.results.verdicts import MEANINGS
 from onnx_conformance.website import charts, downloads
+from onnx_conformance.website.folder import MATRIX_DATA, MATRIX_START, require_free_for_a_site
 from onnx_conformance.website.grids import Tally
 from onnx_conformance.website.operator_pages import operator_pages
 from onnx_conformance.website.overview import STALE_AFTER, Overview, Page, subject_page
@@ -26,6 +28,7 @@ from onnx_conformance.website.views import views
 
 def render_site(results: Results, out: Path, history: History | None = None) -> Path:
     """Returns the path of the front page."""
+    require_free_for_a_site(out, "Choose another --out.")
     site = Overview(results, history or History())
     templates = Environment(
         loader=FileSystemLoader(shipped("site")),
@@ -43,6 +46,11 @@ def render_site(results: Results, out: Path, history: History | None = None) -> 
     cells: Any = templates.get_template("cells.html").module
     templates.globals.update(cell=cache(cells.cell), figure=cache(cells.figure))
 
+    (out / MATRIX_DATA).parent.mkdir(parents=True, exist_ok=True)
+    # A classic script, because a page on file:// can neither fetch nor import.
+    (out / MATRIX_DATA).write_text(
+        f"{MATRIX_START}{json.dumps(downloads.matrix(site), separators=(',', ':'))};\n"
+    )
     shutil.copytree(
         shipped("site") / "static", out / "static", copy_function=shutil.copyfile, dirs_exist_ok=True
     )

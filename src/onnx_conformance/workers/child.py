@@ -57,7 +57,7 @@ def _classify(adapter: Any, error: Exception, role: str) -> dict[str, Any]:
         elif getattr(adapter, "declines", lambda _: False)(error):
             outcome = "unsupported"
         else:
-            outcome = "harness_error" if isinstance(error, ImportError) else "error"
+            outcome = "error"
     except Exception as own:
         return {
             "outcome": "harness_error",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +11,10 @@ from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.workers.runners import Runner
 
 WITHHELD = "…"
+_OURS = ("paths", "command")
+"""The options by which the engine tells its own adapters where things are on this machine."""
+_SHORTEST_SECRET = 8
+"""A shorter value, such as `cpu`, would be blanked where a message has it by chance."""
 
 
 def is_public(runner: Runner, option: str) -> bool:
@@ -29,3 +35,33 @@ def public_name(runner: Runner) -> RunnerName:
         option, is_option, _ = modifier.partition("=")
         modifiers.append(f"{option}={WITHHELD}" if is_option and option in private else modifier)
     return replace(name, modifiers=tuple(modifiers))
+
+
+def recorded_options(runner: Runner) -> dict[str, Any]:
+    """For a journal, which may well be shared."""
+    own = {option: value for option, value in runner.options.items() if option not in _OURS}
+    return {option: value if is_public(runner, option) else WITHHELD for option, value in own.items()}
+
+
+def options_digest(runner: Runner) -> str:
+    private = {option: value for option, value in private_options(runner).items() if option not in _OURS}
+    return hashlib.sha256(repr(sorted(private.items())).encode()).hexdigest()[:4] if private else ""
+
+
+def without_secrets(message: str, runner: Runner) -> str:
+    """A backend may quote what it was given."""
+    if runner.is_built_in:
+        return message
+    private = [value for option, value in private_options(runner).items() if option not in _OURS]
+    for text in sorted(_texts([private, runner.settings.environment]), key=len, reverse=True):
+        if len(text) >= _SHORTEST_SECRET:
+            message = message.replace(text, WITHHELD)
+    return message
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    else:
+        yield str(value)

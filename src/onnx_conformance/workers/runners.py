@@ -25,6 +25,7 @@ from onnx_conformance.workers.settings import Settings, read_settings
 DEFAULT_RUNNERS = ("onnxruntime", "reference")
 LATEST = "latest"
 ENTRY_POINTS = "onnx_conformance.runners"
+_CREDENTIAL = re.compile("key|token|secret|pass|auth|credential|cookie|url", re.IGNORECASE)
 _HERE = Path(__file__).parent
 
 
@@ -141,8 +142,15 @@ def _load(folder: Path, modifiers: list[str], release: str) -> Runner:
         requirements = tuple(line.replace("{version}", release) for line in lines)
         for later, extra in settings.before_release.items() if release != LATEST else ():
             requirements += tuple(map(str, extra)) if Version(release) < Version(later) else ()
-    name = str(RunnerName(settings.name, tuple(modifiers), release or None))
+    name = str(RunnerName(settings.name, tuple(_in_a_name(settings, m) for m in modifiers), release or None))
     return Runner(name, folder, settings, adapter, options, requirements, settings.locked and not release)
+
+
+def _in_a_name(settings: Settings, modifier: str) -> str:
+    """A runner's name is published, and the value of an option is part of it, unless that is a credential."""
+    option, is_option, _ = modifier.partition("=")
+    is_secret = is_option and _CREDENTIAL.search(option) and option not in settings.public_options
+    return f"{option}=…" if is_secret else modifier
 
 
 def _options(settings: Settings, modifier: str) -> dict[str, Any]:

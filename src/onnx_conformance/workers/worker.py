@@ -14,7 +14,9 @@ from typing import Any
 import psutil
 
 from onnx_conformance.errors import InputError, StartError
+from onnx_conformance.texts import tidy
 from onnx_conformance.workers import wire
+from onnx_conformance.workers.disclosure import without_secrets
 from onnx_conformance.workers.environments import Launch
 from onnx_conformance.workers.process import DiedError, Process
 from onnx_conformance.workers.runners import Runner
@@ -85,8 +87,12 @@ class Worker:
                 hello = {"problem": str(error)}
             if "problem" in hello:
                 self.close()
-                raise StartError(f"its adapter could not be loaded: {hello['problem']}")
-            self.versions, self._is_ready = hello.get("versions", {}), True
+                raise StartError(f"its adapter could not be loaded: {self._publishable(hello['problem'])}")
+            reported = hello.get("versions", {}).items()
+            self.versions = {
+                tidy(name): tidy(without_secrets(str(release), self.runner)) for name, release in reported
+            }
+            self._is_ready = True
             idle = process.memory()
             self._recycle_above = idle + (self._limit - idle) // 4
         return process
@@ -153,7 +159,7 @@ class Worker:
             if isinstance(error, TimeoutError):
                 return Reply("timeout", f"No answer within {timeout:g} s.")
             if isinstance(error, DiedError):
-                return Reply("crash", self._without_places(f"The worker died: {error}"))
+                return Reply("crash", self._publishable(f"The worker died: {error}"))
             raise
         self._served += 1
         if (now := time.monotonic()) > self._weighed + _WEIGHING_SECONDS:
@@ -161,13 +167,14 @@ class Worker:
             if process.memory() > self._recycle_above:
                 self.close()  # A slow leak is no single case's fault.
         if "message" in answer:
-            answer["message"] = self._without_places(answer["message"])
+            answer["message"] = self._publishable(answer["message"])
         return self._reply(answer, data)
 
-    def _without_places(self, message: str) -> str:
-        """Results are published and compared, so a file is named without the folders of this machine."""
+    def _publishable(self, message: str) -> str:
+        """Results are published and compared, so they have no secret, and name a file without its folders."""
         if not message:
             return message
+        message = without_secrets(message, self.runner)
         for folder in (self.runner.folder, Path(__file__).parents[2]):
             message = message.replace(f"{folder}/", "")
         packages = r"/[^\s\"']*/(site-packages|node_modules|lib/python3\.\d+)/"
@@ -181,11 +188,11 @@ class Worker:
         if answer["outcome"] == "model":
             return Reply("model", model=data[0])
         if answer["outcome"] != "outputs":
-            return Reply(
-                answer["outcome"],
-                answer.get("message", ""),
-                blames_environment=answer.get("environment", False),
-            )
+            is_import_error = answer.get("environment", False)
+            # We choose what a built-in runner's environment holds. Anyone else's backend brings its own imports.
+            is_ours = is_import_error and answer["outcome"] == "error" and self.runner.is_built_in
+            outcome = "harness_error" if is_ours else answer["outcome"]
+            return Reply(outcome, answer.get("message", ""), blames_environment=is_import_error)
         try:
             outputs = [wire.decode(form, data) for form in answer["outputs"]]
         except wire.UnrepresentableError as error:

@@ -1,0 +1,85 @@
+"""What a publication adds to the verdicts: the history, and what `check` and the next comparison need."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from onnx_conformance.analysis import causes, changes, table
+from onnx_conformance.analysis.changes import Comparison
+from onnx_conformance.analysis.summary import summarize
+from onnx_conformance.analysis.table import Results
+from onnx_conformance.cases.traits import with_traits
+from onnx_conformance.publishing.store import Key, Store
+from onnx_conformance.results.history import Change, History, Point
+from onnx_conformance.results.sheets import Sheet
+from onnx_conformance.results.verdicts import NO_VERDICT
+
+_WHOLE_MESSAGES = 2
+"""For each group of like results. Messages quote values, so they would be most of a snapshot."""
+_REMEMBERED_CHANGES = 50
+
+
+def prepare(published: Store, changed: Mapping[Key, Comparison]) -> None:
+    """Records the columns that have changed, cuts their surplus messages, and gives their cases' traits."""
+    if not changed:
+        return
+    results = table.merge([sheet for key in changed for sheet in published.shown[key]])
+    _record(published.history, results, changed)
+    known = {
+        digest: traits
+        for sheets in published.shown.values()
+        for sheet in sheets
+        for digest, traits in zip(sheet.fields["digest"], sheet.fields["traits"], strict=True)
+        if traits
+    }
+    rows = results.table
+    rows = rows.assign(
+        verdict=causes.thinned(rows, _WHOLE_MESSAGES),
+        traits=np.array(with_traits(rows["case"], rows["digest"], rows["traits"], known), object),
+    )
+    for column in results.columns:
+        own = rows[rows["runner"] == column.name].set_index("case")
+        sheets = published.shown[column.latest.runner, column.release]
+        for place, sheet in enumerate(sheets):
+            found = {name: own[name].loc[sheet.fields["case"]].to_numpy() for name in ("verdict", "traits")}
+            sheets[place] = replace(sheet, fields=sheet.fields | found)
+
+
+def _record(history: History, results: Results, comparisons: Mapping[Key, Comparison]) -> None:
+    for summary in summarize(results):
+        column, points = summary.column, history.points.setdefault(summary.column.name, [])
+        counts = {status: count for status, count in summary.counts.items() if count}
+        share = round(summary.share or 0, 5)
+        point = Point(
+            column.latest.started, column.release, column.profile, column.is_complete, share, counts
+        )
+        if points and points[-1] == point:
+            continue  # The same run, published again.
+        points.append(point)
+        comparison = comparisons[column.latest.runner, column.release]
+        history.changes[column.name] = {
+            kind: Change(
+                len(rows), rows[["case", "were", "status"]][:_REMEMBERED_CHANGES].to_numpy().tolist()
+            )
+            for kind in changes.KINDS
+            if len(rows := comparison.of(kind))
+        }
+
+
+def remembering(sheets: Sequence[Sheet], earlier: Sequence[Sheet]) -> list[Sheet]:
+    """Where a new release has no verdict, its row notes the last release's, so that a regression is still found."""
+    known = changes.last_known(table.merge(earlier).table)
+    was = {case: pair for case, *pair in known[["case", "status", "digest"]].to_numpy()}
+    remembered = []
+    for sheet in sheets:
+        verdicts = [
+            replace(verdict, details={"was": was[case]})
+            if verdict.status in NO_VERDICT and case in was
+            else verdict
+            for case, verdict in zip(sheet.fields["case"], sheet.fields["verdict"], strict=True)
+        ]
+        remembered.append(replace(sheet, fields=sheet.fields | {"verdict": np.array(verdicts, object)}))
+    return remembered

@@ -1,0 +1,19 @@
+"""Text from a model, a backend or a user, made safe to show."""
+
+import re
+
+_LENGTH = 600
+_CUT = " … "
+
+
+def plain(text: str) -> str:
+    """Without escape sequences, and with a space for each other character that is not printable."""
+    text = re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)
+    return text.translate({ord(c): " " for c in set(text) if not c.isprintable() and c != "\n"})
+
+
+def tidy(text: str) -> str:
+    """Short and plain. Long messages have their cause at one end or the other."""
+    text = plain(text).strip()
+    end = (_LENGTH - len(_CUT)) // 2
+    return text if len(text) <= _LENGTH else f"{text[:end]}{_CUT}{text[-end:]}"
