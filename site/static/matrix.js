@@ -73,8 +73,8 @@ function filter() {
   const isPicked = runners.map((runner) => !picked.length || picked.includes(runner));
   const columns = [...runners.keys()].filter((column) => isPicked[column]);
   const isNarrow = columns.length > 6;
-  const isAsked = ([inSuite, first, last, inType]) =>
-    (!suite || inSuite === suite) && (!type || inType === type) && (!opset || (first <= opset && opset <= last));
+  const isAsked = ([inSuite, first, last, inType, , isBeside]) =>
+    (suite ? inSuite === suite : !isBeside) && (!type || inType === type) && (!opset || (first <= opset && opset <= last));
 
   const top = Math.floor(table.parentElement.scrollTop / ROW_HEIGHT);
   const onScreen = Math.ceil((innerHeight - Math.max(table.tHead.getBoundingClientRect().bottom, 0)) / ROW_HEIGHT);
@@ -83,9 +83,8 @@ function filter() {
     const { name } = row.dataset;
     let isShown = (!domain || row.dataset.domain === domain) && (!words.length || words.some((word) => name.toLowerCase().includes(word)));
     if (isShown) {
-      const leftOut = !suite && MATRIX.differentiated.includes(name) ? "training" : "";
       const all = Object.hasOwn(MATRIX.subjects, name) ? MATRIX.subjects[name] : [];
-      const slices = all.filter((slice) => slice[0] !== leftOut && isAsked(slice));
+      const slices = all.filter(isAsked);
       const sums = columns.map((column) => tallyOf(slices, column));
       const verdicts = sums.map(verdictOf);
       // Unless runners are picked, one that has no such cases at all, as an exporter has none of Conv, has no say.

@@ -8,7 +8,7 @@ from onnx_conformance.spec.types import DType, is_native, limits, round_to, smal
 from ..casting import cast_call, common
 
 ROUNDED = FLOATS - {"float8e8m0"}
-cast = Op("Cast", suite="dtypes")
+cast = Op("Cast")
 
 
 def worth_it(version: int, dtype: DType, to: DType) -> bool:

@@ -37,7 +37,7 @@ def probe(name: str, make: Probe, *, vary: str | None = None) -> None:
         lambda to, dtype, version: version in versions and to in NEIGHBOURS[dtype.name]
     )
 
-    @Op(name, vary=vary, suite="dtypes").cases(points, types=NEIGHBOURS)
+    @Op(name, vary=vary).cases(points, types=NEIGHBOURS)
     def narrowing(draw: Draw, to: str) -> Call:
         """A type keeps its own precision and range, and is not computed in a narrower one."""
         return make(draw, *NEIGHBOURS[draw.type][to])

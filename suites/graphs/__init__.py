@@ -1,1 +1,44 @@
 """Graphs of several nodes: what optimizers rewrite, dynamic shapes, and the structure of a model."""
+
+from onnx_conformance.cases.suites import Suite, Tag
+from onnx_conformance.cases.views import Tallies, View
+
+_OF_EVERY_OPERATOR = ["dynamic_dimensions", "unknown_rank", "folded", "empty_batch", "constant_parameters"]
+_SPELLED_OUT = ["Attention", "Gelu", "LayerNormalization", "RMSNormalization", "Softmax", "Swish"]
+
+SUITE = Suite(
+    Tag.IN_GRAPHS,
+    {
+        "constant_parameters": Tag.ONE_NODE,
+        "dynamic_dimensions": Tag.OPEN_SHAPES,
+        "unknown_rank": Tag.OPEN_SHAPES,
+        "Compositions": Tag.RANDOM,
+        **dict.fromkeys(_SPELLED_OUT, Tag.SPELLED_OUT),
+    },
+    [
+        View(
+            "graphs",
+            "Graphs",
+            "What optimizers fuse, fold and delete, the near misses that they must leave alone, and model structure.",
+            [Tallies("", ["graphs"], ["subject", "scenario"], "Subject", without=_OF_EVERY_OPERATOR)],
+            place=30,
+        ),
+        View(
+            "shapes",
+            "Dynamic shapes",
+            "Each operator is loaded once without fixed dimensions, or without a rank, and then run.",
+            [
+                Tallies("Dynamic dimensions", ["graphs/dynamic_dimensions"], ["subject"], "Operator"),
+                Tallies(
+                    "Unknown rank",
+                    ["graphs/unknown_rank"],
+                    ["subject"],
+                    "Operator",
+                    note="Such a model is not valid, so a backend may refuse it, and it is in no score.",
+                ),
+                Tallies("An empty batch", ["graphs/empty_batch"], ["subject"], "Operator"),
+            ],
+            place=40,
+        ),
+    ],
+)

@@ -81,7 +81,7 @@ def bidaf(draw: Draw) -> list[Any]:
     return [node("Log", start), node("Log", end), node("Hardmax", start, axis=0), node("ArgMax", end)]
 
 
-@Topic("Bidaf", suite="models").cases(types=TYPES, name="whole", profile="smoke")
+@Topic("Bidaf").cases(types=TYPES, name="whole", profile="smoke")
 def reader(draw: Draw) -> Program:
     """BiDAF gives the log-probabilities of the answer's first and last word, and the best of each."""
     return in_its_type(draw, bidaf)

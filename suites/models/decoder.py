@@ -45,7 +45,7 @@ def attended(draw: Draw, query: Any, new: list[Any], cache: list[Any], mask: Any
     return [node("MatMul", node("Softmax", scores, axis=-1), values), keys, values]
 
 
-@Topic("Decoder", suite="models").cases(
+@Topic("Decoder").cases(
     grid(step=STEPS), opsets=(18, HAS_ATTENTION), types=("float32", "float16"), profile="smoke"
 )
 def cached(draw: Draw, step: tuple[int, int]) -> Program:

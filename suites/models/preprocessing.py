@@ -8,7 +8,7 @@ from onnx_conformance.spec.types import number_of
 
 from .layers import number
 
-preprocessing = Topic("Preprocessing", suite="models")
+preprocessing = Topic("Preprocessing")
 
 
 @preprocessing.cases(grid(source=["pixels", "file"]), opsets=(20,))

@@ -57,13 +57,13 @@ def arcface(draw: Draw) -> list[Any]:
     return [embedding, node("Mul", node("Cos", node("Add", angles, margins)), number(draw, 64))]
 
 
-@Topic("TinyYolo", suite="models").cases(types=TYPES, name="whole", profile="smoke")
+@Topic("TinyYolo").cases(types=TYPES, name="whole", profile="smoke")
 def detector(draw: Draw) -> Program:
     """Tiny YOLOv2 gives its grid of boxes and scores."""
     return in_its_type(draw, tiny_yolo)
 
 
-@Topic("ArcFace", suite="models").cases(types=TYPES, name="whole", profile="smoke")
+@Topic("ArcFace").cases(types=TYPES, name="whole", profile="smoke")
 def recogniser(draw: Draw) -> Program:
     """ArcFace gives its embeddings, and the logits with their margin."""
     return in_its_type(draw, arcface)

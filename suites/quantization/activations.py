@@ -62,7 +62,7 @@ def clipped(
     return graph(draw, steps.quantize(node("Clip", produced(draw, producer), *limits)))
 
 
-relu, clip = Topic("Relu", suite="quantization"), Topic("Clip", suite="quantization")
+relu, clip = Topic("Relu"), Topic("Clip")
 relu.cases(grid(zero_point=ZERO_POINTS, sign=[1, -1], producer=PRODUCERS), types=TYPES)(before_quantize)
 relu.cases(grid(zero_point=ZERO_POINTS, sign=[1, -1], producer=PRODUCERS[1:2]), opsets=(21,), types=WIDTHS)(
     before_quantize

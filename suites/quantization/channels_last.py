@@ -121,7 +121,7 @@ def both_layouts(draw: Draw) -> Program:
 for operator, forms in LAYERS.items():
     if operator in BLIND:
         continue
-    topic, opsets = Topic(operator, suite="quantization"), usual_opset(operator)
+    topic, opsets = Topic(operator), usual_opset(operator)
     is_windowed = "Pool" in operator or "Conv" in operator or operator == "Resize"
     first = grid(form=dict(list(forms.items())[:1]))
     profile = "smoke" if operator == "Resize" else "core"

@@ -28,7 +28,7 @@ TAILS: dict[str, Shape | None] = {
     "higher-rank": (1, 1, 1, 6),
 }
 
-mat_mul, conv = Topic("MatMulInteger", suite="quantization"), Topic("ConvInteger", suite="quantization")
+mat_mul, conv = Topic("MatMulInteger"), Topic("ConvInteger")
 
 
 def rescaled(product: Any, scales: list[Any], order: str = "together") -> Any:

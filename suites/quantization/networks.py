@@ -64,7 +64,7 @@ def attention(draw: Draw) -> Any:
 NETWORKS = {build.__name__: build for build in (perceptron, classifier, residual, gated, decoder, attention)}
 WEIGHTS = ("int8", "uint8")
 
-networks = Topic("Networks", suite="quantization")
+networks = Topic("Networks")
 
 
 @networks.cases(

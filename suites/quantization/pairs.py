@@ -13,8 +13,8 @@ BYTES = ("uint8", "int8")
 WIDTHS = ("uint16", "int16", "int4", "uint4")
 SECONDS = ("same", "copy", "shifted", "stretched", "finer", "coarser", "mirrored", "other-sign", "other-axis")
 
-quantize = Topic("QuantizeLinear", suite="quantization")
-dequantize = Topic("DequantizeLinear", suite="quantization")
+quantize = Topic("QuantizeLinear")
+dequantize = Topic("DequantizeLinear")
 
 
 @dequantize.cases(grid(sides=SIDES), types=BYTES)

@@ -75,7 +75,7 @@ for operator, scenario, forms in (
     ("Gemm", product, ["plain", "transposed", "scaled"]),
     ("Gather", rows, ["plain", "negative", "columns"]),
 ):
-    topic = Topic(operator, suite="quantization")
+    topic = Topic(operator)
     points = grid(blocks=BLOCKS, zero_point=[True, False], real=["float32"], form=forms[:1])
     points += grid(blocks=USUAL, zero_point=[True], real=["float32"], form=forms[1:])
     points += grid(blocks=USUAL, zero_point=[True, False], real=["float16"], form=forms[:1])

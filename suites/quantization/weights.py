@@ -107,7 +107,7 @@ def qdq_weight_source(draw: Draw, source: str, per: str) -> Program:
 
 
 for operator, names in FORMS.items():
-    topic, forms = Topic(operator, suite="quantization"), {name: LAYERS[operator][name] for name in names}
+    topic, forms = Topic(operator), {name: LAYERS[operator][name] for name in names}
     first = {names[0]: forms[names[0]]}
     points = grid(form=forms, weights=BYTES[::-1], per=PER, result=RESULTS[:1])
     points += grid(form=first, weights=BYTES[::-1], per=PER, result=RESULTS[1:])

@@ -111,7 +111,7 @@ def placements(operator: str) -> list[str]:
 
 
 for operator, forms in LAYERS.items():
-    topic, opsets = Topic(operator, suite="quantization"), usual_opset(operator)
+    topic, opsets = Topic(operator), usual_opset(operator)
     profile = "smoke" if operator in SMOKE else "full" if operator in SELDOM else "core"
     signs = BYTES[1:] if operator in SELDOM else BYTES
     topic.cases(grid(form=forms, sides=COMMON), opsets=opsets, types=BYTES, profile=profile)(qdq)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 
 from onnx_conformance.cases import Topic
 from onnx_conformance.cases.case import Case, Ref
@@ -20,12 +19,10 @@ Twin = Callable[[Case], Case]
 class Twins:
     """The cases of a topic, and after each one its twins."""
 
-    source: Path
-    suite = "training"
-
     def __init__(self, subject: str) -> None:
         self.operator = subject
-        self.topic = Topic(subject, suite=self.suite)
+        self.topic = Topic(subject)
+        self.suite, self.source = self.topic.suite, self.topic.source
         self.twins: dict[Callable[..., object], Mapping[str, Twin]] = {}
         """By the function of the scenario, and then by the name that replaces the scenario's."""
         DECLARED[DECLARED.index(self.topic)] = self

@@ -49,7 +49,7 @@ def test_what_each_exporter_emits_is_counted(table):
 
 
 def test_a_function_is_a_gap_unless_some_export_is_right_on_all_values(table):
-    assert exporters.array_api(table).to_records().tolist() == [
+    assert exporters.translations(table).to_records().tolist() == [
         ("abs", "one operator", ["Abs"], "bold"),
         ("expm1", "gap", [], ""),
         ("square", "composition", ["Cast", "Pow"], "shy"),
@@ -58,5 +58,5 @@ def test_a_function_is_a_gap_unless_some_export_is_right_on_all_values(table):
 
 def test_results_without_exporters_give_empty_tables(write_journal):
     table = load([write_journal([Row("operators/Abs/v13/float32/basic", Verdict(Status.PASS))])]).table
-    for tabulate in (exporters.operations, exporters.emitted, exporters.ranking, exporters.array_api):
+    for tabulate in (exporters.operations, exporters.emitted, exporters.ranking, exporters.translations):
         assert tabulate(table).empty

@@ -41,6 +41,15 @@ def test_the_inliner_takes_local_functions_and_those_of_schemas(expect):
     expect("inliner", expected)
 
 
+def test_the_inliner_is_blamed_for_its_own_faults_and_not_for_a_body_that_onnx_ships_invalid(expect):
+    expected = {
+        "operators/Clip/v13/bfloat16/between/low:2/high:5/const:no": "unspecified",
+        "operators/Range/v11/int16/steps/span:away/const:no": "unspecified",
+        "graphs/Functions/v15/float32/local/form:attribute-default": "wrong: values",
+    }
+    expect("inliner", expected)
+
+
 def test_the_inliner_is_not_blamed_for_the_float32_constants_of_a_body(expect):
     cases = [
         "operators/GeGLU/v29/float64/gelu_gate/approximate:tanh",

@@ -5,7 +5,8 @@ from __future__ import annotations
 import pandas as pd
 
 from onnx_conformance.analysis.scores import scored
-from onnx_conformance.analysis.table import Results
+from onnx_conformance.analysis.table import Results, tagged
+from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.workers.roles import RUN_MODELS
 
@@ -17,7 +18,6 @@ TYPE_VERDICTS = {
     "silently narrowed": "It takes the type, but answers with the precision or the range of a narrower one.",
     "wrong": "It takes the type, but no answer is right.",
 }
-SHAPE_SCENARIOS = {"dynamic_dimensions": "dynamic dimensions", "unknown_rank": "unknown rank"}
 
 _MISMATCHES = [Status.WRONG.value, Status.IMPRECISE.value]
 _KEY = ["runner", "operator", "type"]
@@ -26,7 +26,8 @@ _KEY = ["runner", "operator", "type"]
 def type_support(results: Results) -> pd.DataFrame:
     """A `verdict` for each runner, operator and type, and the `cast` that an autocast variant says it made."""
     table = results.table
-    rows = scored(table[table["suite"].isin(["operators", "dtypes"]) & table["role"].isin(RUN_MODELS)])
+    is_alone = tagged(table, Tag.ONE_NODE) & ~tagged(table, Tag.IN_GRAPHS)
+    rows = scored(table[is_alone & table["role"].isin(RUN_MODELS)])
     casting = {column.name: column.latest.casts_for for column in results.columns if column.latest.casts_for}
     rows = rows.assign(
         passed=rows["status"] == Status.PASS.value,
@@ -35,7 +36,7 @@ def type_support(results: Results) -> pd.DataFrame:
         is_cast=rows["runner"].isin(list(casting)),
         runner=rows["runner"].map({c.name: casting.get(c.name, c.name) for c in results.columns}),
     )
-    rows["narrowed"] = rows["mismatched"] & (rows["scenario"] == "narrowing")
+    rows["narrowed"] = rows["mismatched"] & tagged(rows, Tag.NARROWING)
     # A cast is not to blame for a mistake that the backend also makes in the types that it has.
     own_mistake = (rows["mismatched"] & ~rows["is_cast"]).groupby(
         [rows[k] for k in ("runner", "operator", "variant")]
@@ -71,7 +72,7 @@ def type_support(results: Results) -> pd.DataFrame:
 def refusable(table: pd.DataFrame) -> pd.DataFrame:
     """What each runner does where a refusal conforms, by operator and version: deprecated and unknown operators."""
     rows = table[table["may_refuse"] & table["status"].isin([status.value for status in SCORED])]
-    rows = rows[~rows["scenario"].isin(list(SHAPE_SCENARIOS))]
+    rows = rows[~tagged(rows, Tag.OPEN_SHAPES)]
 
     def behaviour(statuses: pd.Series[str]) -> str:
         seen = set(statuses)

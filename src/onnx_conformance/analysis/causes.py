@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from onnx_conformance.analysis.table import tagged
+from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.types import DTYPES
 
@@ -65,7 +67,7 @@ def with_causes(table: pd.DataFrame) -> pd.DataFrame:
         {
             "is_cut": pd.Series(is_cut, rows.index, bool),
             "is_alone": ~rows["case"].isin(witnesses(table)["case"].unique()),
-            "is_derived": rows["suite"] != "operators",
+            "is_derived": ~tagged(rows, Tag.SCORE),
             "type": rows["type"].map(usual),
             "age": -rows["version"],
         }

@@ -1,10 +1,12 @@
-"""The tables about exporters: what each supports and emits, their ranking, and how ONNX meets the array API."""
+"""The tables about exporters: what each supports and emits, their ranking, and what each function becomes."""
 
 from __future__ import annotations
 
 import pandas as pd
 
 from onnx_conformance.analysis.scores import scored
+from onnx_conformance.analysis.table import tagged
+from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import Stage
 
 VERDICTS = ("supported", "partial", "refused", "imprecise", "wrong")
@@ -15,7 +17,7 @@ _PLUMBING = {"Constant", "Identity"}
 
 def programs(table: pd.DataFrame) -> pd.DataFrame:
     """The exporters' rows, with `group`, `operation`, `stage`, and the `operators`, `domains` and `nodes` emitted."""
-    rows = table[table["suite"] == "exporters"].rename(columns={"operator": "group", "scenario": "operation"})
+    rows = table[tagged(table, Tag.PROGRAMS)].rename(columns={"operator": "group", "scenario": "operation"})
     details = [verdict.details for verdict in rows["verdict"]]
     columns = {name: [own.get(name, []) for own in details] for name in ("operators", "domains")}
     return rows.assign(
@@ -45,15 +47,14 @@ def emitted(table: pd.DataFrame, what: str = "operators") -> pd.DataFrame:
     return rows.groupby(["runner", "name"]).agg(programs=("case", "size"), example=("case", "first"))
 
 
-def ranking(table: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
+def ranking(table: pd.DataFrame) -> pd.DataFrame:
     """The exporters, best first, with their source operations counted by verdict.
 
     An operation earns the share of its programs that pass, and nothing if any is imprecise. If any is wrong it costs
     a whole point, so that a refusal, which earns nothing, is better. The `score` is the mean, from -1 to 1.
-    Exporters have the same programs only in the portable groups, such as ArrayApi.
+    Exporters have the same programs only in the portable groups.
     """
     rows = operations(table).reset_index()
-    rows = rows[rows["group"] == group] if group else rows
     points = (rows["passed"] / rows["programs"]).mask(rows["verdict"] == "imprecise", 0)
     by_runner = points.mask(rows["verdict"] == "wrong", -1).groupby(rows["runner"])
     tally = pd.crosstab(rows["runner"], rows["verdict"]).reindex(columns=VERDICTS, fill_value=0)
@@ -62,14 +63,14 @@ def ranking(table: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
     )
 
 
-def array_api(table: pd.DataFrame) -> pd.DataFrame:
+def translations(table: pd.DataFrame) -> pd.DataFrame:
     """By function: the `kind` of its best export, that export's `operators`, and the `runner` that made it.
 
     An export counts if it is right on all the kinds of values, in the type in which the function is first tried.
     The kinds are `one operator`, `composition`, `constant` (no node computes anything) and `gap`: no exporter is right.
     """
     rows = programs(table)
-    rows = rows[(rows["group"] == "ArrayApi") & ~rows["status"].isin(["not_run", "harness_error"])]
+    rows = rows[~rows["status"].isin(["not_run", "harness_error"])]
     rows = rows[~rows["case"].str.contains("/scalar:")]  # Those test an optimizer, not a translation.
     records = []
     for function, own in rows.groupby("operation"):

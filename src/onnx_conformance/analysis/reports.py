@@ -20,6 +20,7 @@ from onnx_conformance.analysis.summary import Summary, summarize
 from onnx_conformance.analysis.table import Results
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Status
+from onnx_conformance.spec.ids import FOLDERS
 
 JSON_FORMAT = 1
 SHOWN_FAILURES = 20
@@ -39,14 +40,15 @@ def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
             yield [status.value, *(f"{s.counts[status]:,}" for s in summaries)]
     if any(s.flaky_crashes for s in summaries):
         yield ["crash after other cases", *(f"{s.flaky_crashes:,}" for s in summaries)]
-    for suite in sorted({suite for s in summaries for suite in s.suites} - {"cases"}):
+    for suite in sorted({suite for s in summaries for suite in s.suites} - {FOLDERS}):
         yield [
             f"{suite} scenarios",
             *("{:,} of {:,}".format(*s.suites.get(suite, (0, 0))) for s in summaries),
         ]
     if any(s.tested for s in summaries):
         yield ["cells supported", *(f"{s.supported:,} of {s.tested:,} tested" for s in summaries)]
-        yield ["score", *(f"{s.score:.1%}" + f" ({s.standing})" * bool(s.standing) for s in summaries)]
+    if any(s.headline is not None for s in summaries):
+        yield ["score", *(s.headline_text + f" ({s.standing})" * bool(s.standing) for s in summaries)]
 
 
 def summary_text(results: Results) -> str:
@@ -117,6 +119,7 @@ def runner_records(summaries: list[Summary]) -> dict[str, dict[str, Any]]:
             "flaky_crashes": s.flaky_crashes,
             "cells": {"supported": s.supported, "tested": s.tested},
             "score": s.score,
+            "headline": s.headline,
         }
         for s in summaries
     }

@@ -7,7 +7,8 @@ from functools import cache
 import pandas as pd
 
 from onnx_conformance.analysis.causes import witnesses
-from onnx_conformance.analysis.table import Results
+from onnx_conformance.analysis.table import Results, tagged
+from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.spec.schemas import history
 from onnx_conformance.workers.roles import RUN_MODELS, TAKE_PROGRAMS
@@ -37,7 +38,7 @@ def blamed(table: pd.DataFrame) -> pd.DataFrame:
     never pass in this scenario, or else all.
     """
     needed = ["runner", "operator", "version", "variant", "types", "status", "may_refuse", "is_open"]
-    rows = scored(table.loc[table["suite"] == "operators", needed])
+    rows = scored(table.loc[tagged(table, Tag.SCORE), needed])
     split = {types: types.split(" ") for types in rows["types"].unique()}
     rows = rows[["runner", "operator", "version"]].assign(
         passed=rows["status"] == Status.PASS.value,
@@ -79,7 +80,7 @@ def gains(lines: pd.DataFrame, causes: pd.Series[str]) -> pd.Series[float]:
 
 def _excused_cells(table: pd.DataFrame, verdicts: pd.DataFrame) -> pd.Series[int]:
     """By runner and operator, how many cells are untested because the harness could not put their cases."""
-    rows = table[(table["suite"] == "operators") & (table["status"] == Status.HARNESS_ERROR.value)]
+    rows = table[(tagged(table, Tag.SCORE)) & (table["status"] == Status.HARNESS_ERROR.value)]
     rows = rows[(rows["digest"] != "") & ~rows["may_refuse"]]
     lines = (
         rows.assign(cell=[types.split(" ") for types in rows["types"]])
@@ -120,7 +121,7 @@ def runner_scores(results: Results, operators: pd.DataFrame) -> pd.DataFrame:
 
 def suite_scores(table: pd.DataFrame) -> pd.DataFrame:
     """The other suites, by scenario: how many of each runner's were `tested`, and `passed` in every case."""
-    rows = scored(table[table["suite"] != "operators"])
+    rows = scored(table[~tagged(table, Tag.SCORE)])
     passed = (rows["status"] == Status.PASS.value).groupby(
         [rows[key] for key in ("runner", "suite", "operator", "scenario")]
     )

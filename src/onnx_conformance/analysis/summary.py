@@ -1,4 +1,4 @@
-"""One line of figures for each runner, which the terminal, the reports and the site all show."""
+"""One line of figures for each runner. The terminal, the reports, the history, the pages and the badge only show it."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from onnx_conformance.analysis import exporters, scores
-from onnx_conformance.analysis.table import Column, Results, counts
-from onnx_conformance.results.verdicts import SCORED, Status
-from onnx_conformance.workers.roles import RUN_MODELS
+from onnx_conformance.analysis.table import Column, Results, counts, tagged
+from onnx_conformance.cases.suites import Tag
+from onnx_conformance.results.verdicts import Status
+from onnx_conformance.workers.roles import RUN_MODELS, TAKE_PROGRAMS
 
 _MOST_EXCUSED, _FEW_CASES = 0.02, 10
 
@@ -22,24 +23,30 @@ class Summary:
     tested: int
     """Cells."""
     score: float
+    """The mean share of each operator's cells, or for an exporter its place in `exporters.ranking`."""
+    passing: float | None
+    """The share of its scored cases that pass, outside other packages' suites."""
     suites: dict[str, tuple[int, int]]
     """The scenarios of each other suite that passed, and that were tested."""
     flaky_crashes: int
     """Cases that killed a worker which had run others, and that have the status which a fresh one gave."""
 
     @property
+    def headline(self) -> float | None:
+        """A backend's score. The other roles are not meant for every case, so theirs is the share that passes."""
+        if self.column.latest.role not in RUN_MODELS:
+            return self.passing
+        return self.score if self.tested and self.column.profile != "selection" else None
+
+    @property
+    def headline_text(self) -> str:
+        return "–" if self.headline is None else f"{self.headline:.1%}"
+
+    @property
     def is_ranked(self) -> bool:
         """What the harness could not run is left out of a score, so a score that leaves out much is not ranked."""
         allowed = max(_FEW_CASES, _MOST_EXCUSED * sum(self.counts.values()))
         return self.column.is_ranked and self.counts[Status.HARNESS_ERROR] <= allowed
-
-    @property
-    def share(self) -> float | None:
-        """A backend's score. The other roles are not meant for every case, so theirs is the share that passes."""
-        if self.column.latest.role in RUN_MODELS:
-            return self.score if self.tested and self.column.profile != "selection" else None
-        scored = sum(self.counts[status] for status in SCORED)
-        return self.counts[Status.PASS] / scored if scored else None
 
     @property
     def standing(self) -> str:
@@ -50,33 +57,48 @@ class Summary:
             return "incomplete"
         return "" if self.is_ranked else "unranked"
 
+    @property
+    def brief_counts(self) -> dict[str, int]:
+        """Errors with the timeouts, and crashes with those that came only after other cases."""
+        crashes = self.counts[Status.CRASH] + self.flaky_crashes
+        errors = self.counts[Status.ERROR] + self.counts[Status.TIMEOUT]
+        return self.counts | {Status.CRASH: crashes, Status.ERROR: errors}
+
 
 def summarize(results: Results, operators: pd.DataFrame | None = None) -> list[Summary]:
-    """Ranked runners come first, the best at the top."""
+    """Ranked runners come first, the best at the top. `operators` are their scores, for a caller that has them."""
+    table = results.table
     if operators is None:
         operators = scores.operator_scores(results.for_score())
     totals = scores.runner_scores(results, operators).to_dict("index")
-    if (results.table["suite"] == "exporters").any():
-        for name, score in exporters.ranking(results.table)["score"].items():
+    official = table[~tagged(table, Tag.UNOFFICIAL)]
+    if tagged(official, Tag.PROGRAMS).any():
+        for name, score in exporters.ranking(official)["score"].items():
             totals[name]["score"] = score
-    tally = counts(results.table, ["runner"]).to_dict("index")
-    crashes = results.table.loc[results.table["flaky"] == Status.CRASH.value, "runner"].value_counts()
-    suites = scores.suite_scores(results.table).reset_index().to_dict("records")
+    scored = scores.scored(official)
+    passing = (scored["status"] == Status.PASS.value).groupby(scored["runner"]).mean().to_dict()
+    tally = counts(table, ["runner"]).to_dict("index")
+    crashes = table.loc[table["flaky"] == Status.CRASH.value, "runner"].value_counts()
+    suites = scores.suite_scores(table).reset_index().to_dict("records")
     summaries = [
         Summary(
-            column,
-            {status.value: int(tally.get(column.name, {}).get(status.value, 0)) for status in Status},
-            int(totals[column.name]["supported"]),
-            int(totals[column.name]["tested"]),
-            float(totals[column.name]["score"]),
-            {s["suite"]: (int(s["passed"]), int(s["tested"])) for s in suites if s["runner"] == column.name},
-            int(crashes.get(column.name, 0)),
+            column=column,
+            counts={status.value: int(tally.get(column.name, {}).get(status.value, 0)) for status in Status},
+            supported=int(totals[column.name]["supported"]),
+            tested=int(totals[column.name]["tested"]),
+            score=float(totals[column.name]["score"]),
+            passing=passing.get(column.name),
+            suites={
+                s["suite"]: (int(s["passed"]), int(s["tested"])) for s in suites if s["runner"] == column.name
+            },
+            flaky_crashes=int(crashes.get(column.name, 0)),
         )
         for column in results.columns
     ]
+    return sorted(summaries, key=_place)
 
-    def place(summary: Summary) -> tuple[bool, float, str]:
-        merit = summary.share or 0 if summary.column.latest.role == "transformer" else summary.score
-        return not summary.is_ranked, -merit * summary.is_ranked, summary.column.name
 
-    return sorted(summaries, key=place)
+def _place(summary: Summary) -> tuple[bool, float, str]:
+    """An exporter's wrong export costs more than its refusal, which the share that passes does not show."""
+    merit = summary.score if summary.column.latest.role in TAKE_PROGRAMS else summary.headline or 0
+    return not summary.is_ranked, -merit * summary.is_ranked, summary.column.name

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from onnx_conformance.cases.suites import Tag, tags_of
 from onnx_conformance.errors import InputError
 from onnx_conformance.results import journal, sheets, snapshot
 from onnx_conformance.results.headers import Header
@@ -22,7 +23,7 @@ from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.roles import RUN_MODELS
 
 _OF_A_VERDICT = ["status", "message", "cpu", "flaky", "is_open"]
-_ID = ["suite", "operator", "version", "type", "scenario", "variant"]
+_ID = ["suite", "operator", "version", "type", "scenario", "variant", "tags"]
 
 
 def missing_shards(headers: Sequence[Header]) -> list[tuple[Header, int, int]]:
@@ -84,8 +85,8 @@ class Results:
     columns: list[Column]
     table: pd.DataFrame
     """Sorted by case and runner. Besides a sheet's fields it has `runner`, `role` and `is_witness`; the verdict's
-    `status`, `message`, `cpu`, `flaky` and `is_open`; the parts of the id; and `variant`, which is what a case has in
-    common with those that differ from it in their types alone."""
+    `status`, `message`, `cpu`, `flaky` and `is_open`; the parts of the id; the case's `tags`; and `variant`, which is
+    what a case has in common with those that differ from it in their types alone."""
 
     def of(self, column: Column) -> pd.DataFrame:
         return self.table[self.table["runner"] == column.name]
@@ -185,26 +186,28 @@ def _with_parts(table: pd.DataFrame) -> pd.DataFrame:
     types = np.full(len(cases), "", object)
     has_types = (table["types"] != "").to_numpy()
     types[codes[has_types]] = table["types"].to_numpy()[has_types]
-    parts = pd.DataFrame(list(map(_parts, cases, types)), columns=_ID, dtype=object).astype({"version": int})
+    parts = pd.DataFrame(list(map(_parts, cases, types)), columns=_ID, dtype=object).astype(
+        {"version": int, "tags": int}
+    )
     order = np.argsort(codes, kind="stable")
     sides = [table.take(order), parts.take(codes[order])]
     return pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
 
 
-def _parts(case: str, types: str) -> tuple[str, str, int, str, str, str]:
+def _parts(case: str, types: str) -> tuple[str, str, int, str, str, str, int]:
     parts = CaseId.parse(case)
+    tags = int(tags_of(parts.suite, parts.subject, parts.scenario))
     if not parts.subject:
-        return parts.suite, "", 0, "", parts.scenario, case
+        return parts.suite, "", 0, "", parts.scenario, case, tags
     bound = {binding.partition("=")[2] for binding in types.split()}
     others = [parameter for parameter in parts.parameters if parameter.partition(":")[2] not in bound]
-    return (
-        parts.suite,
-        parts.subject,
-        parts.version,
-        parts.type,
-        parts.scenario,
-        "/".join([parts.scenario, *others]),
-    )
+    variant = "/".join([parts.scenario, *others])
+    return parts.suite, parts.subject, parts.version, parts.type, parts.scenario, variant, tags
+
+
+def tagged(table: pd.DataFrame, tags: Tag) -> pd.Series[bool]:
+    """Which rows have any of them."""
+    return pd.Series(table["tags"].to_numpy() & int(tags) != 0, table.index)
 
 
 def counts(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:

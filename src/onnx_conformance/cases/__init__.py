@@ -6,6 +6,7 @@ from onnx_conformance.cases.draw import Draw
 from onnx_conformance.cases.expressions import graph, node, value_of
 from onnx_conformance.cases.grids import Grid, Types, grid
 from onnx_conformance.cases.programs import Program
+from onnx_conformance.cases.suites import Suite, Tag
 from onnx_conformance.cases.topics import Topic
 
 __all__ = [
@@ -19,6 +20,8 @@ __all__ = [
     "Grid",
     "Op",
     "Program",
+    "Suite",
+    "Tag",
     "Topic",
     "Types",
     "call",

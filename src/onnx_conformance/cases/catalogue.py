@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib import import_module
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from onnx_conformance.cases import declarations
@@ -15,8 +14,8 @@ from onnx_conformance.cases.case import AnyCase, Case, Family, Ref, concerns, fr
 from onnx_conformance.cases.folders import find_folders
 from onnx_conformance.cases.queries import Query, QuerySet
 from onnx_conformance.cases.scripts import Group
+from onnx_conformance.cases.suites import Tag, packages, tags_of
 from onnx_conformance.errors import InputError, suggestion
-from onnx_conformance.locations import SUITES
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.runners import Runner
 
@@ -24,17 +23,18 @@ from onnx_conformance.workers.runners import Runner
 @cache
 def families() -> list[Family]:
     """Every declared operator, from our suites and from packages that name theirs by an entry point."""
-    for name in (SUITES, *(entry.module for entry in entry_points(group=SUITES))):
-        package = import_module(name)
-        inside = [found.name for found in pkgutil.walk_packages(getattr(package, "__path__", []), f"{name}.")]
-        # The operator suite comes first, because others derive their cases from it.
-        for module in sorted(
-            {name, *inside} - {f"{name}.conftest"}, key=lambda m: (".operators." not in m, m)
-        ):
-            source = Path(str(import_module(module).__file__))
-            for op in declarations.DECLARED:
-                vars(op).setdefault("source", source)
-    return sorted(declarations.DECLARED, key=lambda op: (op.suite != "operators", op.suite, op.operator))
+    # The scored suite comes first, because others derive their cases from it.
+    for suite in sorted(packages(), key=_place):
+        name = packages()[suite]
+        inside = pkgutil.walk_packages(getattr(import_module(name), "__path__", []), f"{name}.")
+        for module in sorted({found.name for found in inside} - {f"{name}.conftest"}):
+            import_module(module)
+    return sorted(declarations.DECLARED, key=lambda op: (_place(op.suite), op.operator))
+
+
+def _place(suite: str) -> tuple[bool, bool, str]:
+    tags = tags_of(suite)
+    return Tag.SCORE not in tags, Tag.UNOFFICIAL in tags, suite
 
 
 @dataclass(frozen=True, slots=True)

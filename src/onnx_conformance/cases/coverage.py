@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.catalogue import families
 from onnx_conformance.cases.declarations import GeneratedRef, Op
+from onnx_conformance.cases.suites import Tag, tags_of
 from onnx_conformance.spec.schemas import Cell, Schema, history
 
 _NEWER = "newer than the text that the oracle follows"
@@ -16,7 +17,7 @@ _UNDECLARED = "no case is declared"
 
 
 def operator_suite() -> list[Op]:
-    return [op for op in families() if isinstance(op, Op) and op.suite == "operators"]
+    return [op for op in families() if isinstance(op, Op) and Tag.SCORE in tags_of(op.suite)]
 
 
 def core_refs() -> list[GeneratedRef]:

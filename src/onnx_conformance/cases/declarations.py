@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from onnx_conformance.cases.calls import Call
@@ -18,6 +17,7 @@ from onnx_conformance.cases.draw import Draw
 from onnx_conformance.cases.grids import Grid, Point, grid, usual_first
 from onnx_conformance.cases.models import bindings, program_of
 from onnx_conformance.cases.programs import Program, build_case
+from onnx_conformance.cases.suites import Tag, origin, tags_of
 from onnx_conformance.spec.schemas import Cell, Schema, history
 from onnx_conformance.spec.types import DTYPES, element_of
 
@@ -90,11 +90,9 @@ class Op:
     versions call it differently, give each name, with spaces between.
     """
 
-    source: Path
-
-    def __init__(self, operator: str, *, vary: str | None = None, suite: str = "operators") -> None:
+    def __init__(self, operator: str, *, vary: str | None = None, suite: str | None = None) -> None:
         self.operator = operator
-        self.suite = suite
+        self.suite, self.source = origin(suite)
         self.vary = vary
         self.scenarios: list[Scenario] = []
         self.gaps: list[tuple[Callable[[Cell], bool], str]] = []
@@ -118,7 +116,7 @@ class Op:
 
         def register(function: _F) -> _F:
             parts = (function, requirement_of(function), points or grid(), since, until, types, vary)
-            is_ordinary = self.suite == "operators" and not self.scenarios
+            is_ordinary = Tag.SCORE in tags_of(self.suite) and not self.scenarios
             self.scenarios.append(Scenario(name or function.__name__, *parts, is_ordinary))
             return function
 
@@ -137,7 +135,8 @@ class Op:
 
     def _refs_of(self, schema: Schema, versions: Sequence[Schema]) -> Iterator[GeneratedRef]:
         cells: set[Any] = set()
-        smoke_left = 2 if self.suite == "operators" and schema in _anchors(versions) else 0
+        has_all_cells = Tag.CELLS in tags_of(self.suite)
+        smoke_left = 2 if has_all_cells and schema in _anchors(versions) else 0
         for scenario in self.scenarios:
             applicable = [s for s in versions if scenario.since <= s.version <= scenario.until]
             if schema not in applicable:
@@ -151,9 +150,7 @@ class Op:
                 kept = [point for point in points if scenario.grid.keeps(point, **own)]
                 chosen = covering(kept, unseen)
                 for index, point in enumerate(kept):
-                    touched = (
-                        {(scenario.vary, type_name), *point.types} if self.suite == "operators" else set()
-                    )
+                    touched = {(scenario.vary, type_name), *point.types} if has_all_cells else set()
                     level = CORE if index in chosen or not touched <= cells else FULL
                     if is_first and smoke_left:
                         level, smoke_left = SMOKE, smoke_left - 1
@@ -171,8 +168,8 @@ def requirement_of(scenario: Callable[..., Any]) -> str:
 
 def operator_refs(operator: str, profile: str) -> list[GeneratedRef]:
     """An operator's own cases, for the suites that derive theirs from them."""
-    own = (op for op in DECLARED if isinstance(op, Op) and (op.suite, op.operator) == ("operators", operator))
-    return [ref for op in own for ref in op.refs(profile)]
+    own = (op for op in DECLARED if isinstance(op, Op) and op.operator == operator)
+    return [ref for op in own if Tag.SCORE in tags_of(op.suite) for ref in op.refs(profile)]
 
 
 def _anchors(versions: Sequence[Schema]) -> list[Schema]:

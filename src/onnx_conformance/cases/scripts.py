@@ -7,13 +7,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from onnx_conformance.cases.case import PROFILES, ProgramCase
 from onnx_conformance.cases.declarations import DECLARED
+from onnx_conformance.cases.suites import origin
 from onnx_conformance.oracle.accuracy import REVISION
 
-SUITE = "exporters"
 _IMPORT = re.compile(r"^(?:import|from) .*\n", re.MULTILINE)
 _DOCSTRING = re.compile(r'^""".*?"""\n', re.MULTILINE | re.DOTALL)
 
@@ -61,13 +60,12 @@ class ScriptRef:
 class Group:
     """Programs of one kind. `complete` makes a script of a framework's name, a type and a program's text."""
 
-    source: Path
-
     def __init__(
         self, name: str, declare: Callable[[], Iterable[Entry]], complete: Callable[[str, str, str], str]
     ) -> None:
         assert name[0].isupper()
-        self.suite, self.operator = SUITE, name
+        self.operator = name
+        self.suite, self.source = origin()
         self._declare, self.complete = declare, complete
         DECLARED.append(self)
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 from onnx_conformance.cases.case import PROFILES, Case
@@ -16,6 +15,7 @@ from onnx_conformance.cases.declarations import CORE, DECLARED, FULL, SMOKE, cov
 from onnx_conformance.cases.draw import Draw
 from onnx_conformance.cases.grids import Grid, grid
 from onnx_conformance.cases.programs import Program, build_case
+from onnx_conformance.cases.suites import origin
 from onnx_conformance.spec.schemas import Schema, in_force
 from onnx_conformance.spec.types import element_of
 
@@ -56,14 +56,12 @@ class Topic:
     for those that take time to work out and that a query about another operator should not pay for.
     """
 
-    source: Path
-
     def __init__(
-        self, subject: str, *, suite: str = "graphs", declare: Callable[[Topic], None] | None = None
+        self, subject: str, *, suite: str | None = None, declare: Callable[[Topic], None] | None = None
     ) -> None:
         assert subject[0].isupper()
         self.operator = subject
-        self.suite = suite
+        self.suite, self.source = origin(suite)
         self._declare = declare
         self.scenarios: list[GraphScenario] = []
         DECLARED.append(self)

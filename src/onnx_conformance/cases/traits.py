@@ -7,24 +7,22 @@ from collections.abc import Iterable, Mapping
 from onnx import shape_inference
 
 from onnx_conformance.cases.catalogue import model_case
+from onnx_conformance.cases.suites import Tag, tags_of
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.uses import encode, uses_in
-
-OF_ONE_NODE = ("operators", "dtypes")
-OF_GRAPHS = ("graphs", "quantization")
 
 
 def traits_of(case_id: str, digest: str) -> str:
     """Empty for a case that says nothing about a model's nodes, or that is no longer what the digest was of."""
     parts = CaseId.parse(case_id)
-    suite, operator = parts.suite, parts.subject
-    if not digest or suite not in (*OF_ONE_NODE, *OF_GRAPHS):
+    tags, operator = tags_of(parts.suite, parts.subject, parts.scenario), parts.subject
+    if not digest or not tags & (Tag.ONE_NODE | Tag.IN_GRAPHS):
         return ""
     case = model_case(case_id)
     if case is None or case.digest != digest or case.must_refuse or case.files or case.model.functions:
         return ""
     uses = [use for _, use in uses_in(shape_inference.infer_shapes(case.model))]
-    if suite in OF_ONE_NODE or parts.scenario == "constant_parameters":
+    if Tag.ONE_NODE in tags:
         uses = [use._replace(sources=()) for use in uses if use.operator == operator][:1]
     return encode(uses)
 

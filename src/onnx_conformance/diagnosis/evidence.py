@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onnx_conformance.analysis import table
+from onnx_conformance.cases.suites import Tag, tags_of
 from onnx_conformance.results.headers import Header
 from onnx_conformance.results.verdicts import SCORED, Status
+from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.schemas import history
 from onnx_conformance.spec.uses import Use, decode
 from onnx_conformance.workers.roles import RUN_MODELS
 
 WRONG_ANSWERS = (Status.WRONG, Status.IMPRECISE)
-_SUITES = ("operators", "dtypes", "graphs", "quantization")
-_SPELLED_OUT = {"Attention", "Gelu", "LayerNormalization", "RMSNormalization", "Softmax", "Swish"}
-"""Topics that are named after an operator which their graphs need not have."""
 
 
 class Result(NamedTuple):
@@ -48,9 +47,12 @@ def gather(runs: Sequence[Path], runners: Collection[str], operators: Collection
     """For the runners that are named, or else for all that run models."""
 
     @cache
-    def concerns(suite: str, subject: str) -> bool:
-        is_topic = subject not in history() or (suite == "graphs" and subject in _SPELLED_OUT)
-        return suite in _SUITES and (subject in operators or is_topic) and subject != "Compositions"
+    def concerns(case: str) -> bool:
+        parts = CaseId.parse(case)
+        tags = tags_of(parts.suite, parts.subject, parts.scenario)
+        is_about_nodes = bool(tags & (Tag.ONE_NODE | Tag.IN_GRAPHS)) and Tag.RANDOM not in tags
+        is_topic = parts.subject not in history() or Tag.SPELLED_OUT in tags
+        return is_about_nodes and (parts.subject in operators or is_topic)
 
     def runs_models(header: Header) -> bool:
         return header.runner in runners if runners else header.role in RUN_MODELS
@@ -58,7 +60,7 @@ def gather(runs: Sequence[Path], runners: Collection[str], operators: Collection
     sheets = [sheet for sheet in table.read_sheets(runs) if runs_models(sheet.headers[-1])]
     if not sheets:
         return {}
-    results = table.merge(sheets, cache(lambda case: concerns(*[*case.split("/", 2), ""][:2])))
+    results = table.merge(sheets, concerns)
     rows = results.table[results.table["status"].isin([status.value for status in SCORED])]
     if (rows["traits"] == "").all():  # Only a snapshot has them.
         from onnx_conformance.cases.traits import with_traits
@@ -78,7 +80,7 @@ def gather(runs: Sequence[Path], runners: Collection[str], operators: Collection
                 evidence.passing[use.operator][use] = None
         elif len(uses) == 1 and uses[0].operator == subject:
             evidence.failing[subject].append(Result(case, status, message, uses))
-        if suite in ("graphs", "quantization"):
+        if Tag.IN_GRAPHS in tags_of(suite, subject, scenario):
             evidence.graphs[subject, scenario].append(Result(case, status, message, uses))
     return found
 

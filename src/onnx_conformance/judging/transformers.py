@@ -17,6 +17,7 @@ from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.export import tensors
 from onnx_conformance.judging.closeness import is_close
 from onnx_conformance.judging.models import failure, judge_outputs, unless_open
+from onnx_conformance.judging.shipped_bodies import with_shipped_bodies
 from onnx_conformance.oracle import Answer, Expected, UnknownOperatorError, best_values, evaluate
 from onnx_conformance.oracle.arithmetic import FLOAT16, FLOAT32, FLOAT64, PRECISIONS
 from onnx_conformance.oracle.evaluator import named_values
@@ -26,7 +27,7 @@ from onnx_conformance.spec.nesting import nodes_of
 from onnx_conformance.spec.types import Array, describe, limits, smallest_normal, ulp
 from onnx_conformance.workers.worker import Reply, Worker
 
-_REJECTIONS = (DecodeError, ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
+_REJECTIONS = (ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 
 
 def examine(case: Case, worker: Worker, timeout: float) -> Callable[[], Verdict | None]:
@@ -46,7 +47,27 @@ def judge_transformed(case: Case, reply: Reply, in_float16: Case | None = None) 
         return failure(reply, Stage.TRANSFORM)
     try:
         model = onnx.load_from_string(reply.model)
-        onnx.checker.check_model(reply.model, full_check=True)
+    except DecodeError as error:
+        return Verdict(Status.WRONG, str(error), Stage.VALIDITY)
+    verdict = _judge_model(case, model, in_float16)
+    if verdict.status not in FAILURES:
+        return verdict
+    gone = {node.op_type for node in case.model.graph.node} - {node.op_type for node in model.graph.node}
+    by_bodies, expanded = with_shipped_bodies(case.model, gone)
+    if expanded and _is_alike(_judge_model(case, by_bodies, in_float16), verdict):
+        return unless_open(
+            verdict, [f"the function body that ONNX ships for {' or '.join(expanded)} fails here"]
+        )
+    return verdict
+
+
+def _is_alike(one: Verdict, other: Verdict) -> bool:
+    return (one.status, one.stage) == (other.status, other.stage)
+
+
+def _judge_model(case: Case, model: onnx.ModelProto, in_float16: Case | None) -> Verdict:
+    try:
+        onnx.checker.check_model(model, full_check=True)
     except _REJECTIONS as error:
         return Verdict(Status.WRONG, str(error), Stage.VALIDITY)
     if calls := lost_calls(case.model, model, nodes_of(model)):

@@ -52,7 +52,7 @@ def _record(history: History, results: Results, comparisons: Mapping[Key, Compar
     for summary in summarize(results):
         column, points = summary.column, history.points.setdefault(summary.column.name, [])
         counts = {status: count for status, count in summary.counts.items() if count}
-        share = round(summary.share or 0, 5)
+        share = round(summary.headline or 0, 5)
         point = Point(
             column.latest.started, column.release, column.profile, column.is_complete, share, counts
         )

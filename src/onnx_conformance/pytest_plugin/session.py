@@ -16,6 +16,7 @@ from onnx_conformance.execution.bench import close_workers
 from onnx_conformance.gates import updating
 from onnx_conformance.gates.files import ExpectationsFile
 from onnx_conformance.gates.updating import Seen
+from onnx_conformance.locations import shipped
 from onnx_conformance.pytest_plugin import DEFAULT_EXPECTATIONS
 from onnx_conformance.pytest_plugin.items import Cases, Contestant, Root
 from onnx_conformance.spec.ids import CaseId
@@ -63,7 +64,7 @@ class Conformance:
             return refs
         config.args = [argument for argument in config.args if argument not in ours]
         named = [path.relative_to(suites) for path in ours.values()]
-        installed = families()[0].source.parents[1]
+        installed = shipped("suites")
         wanted = {
             (op.suite, op.operator)
             for op in families()

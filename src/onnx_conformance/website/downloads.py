@@ -10,6 +10,7 @@ import pandas as pd
 
 from onnx_conformance.analysis import reports
 from onnx_conformance.analysis.table import counts
+from onnx_conformance.analysis.tallies import is_beside_its_subject
 from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.spec.schemas import REVIEWED, history
 from onnx_conformance.website.grids import in_type_order
@@ -43,8 +44,10 @@ def write_downloads(site: Overview, folder: Path) -> None:
 
 
 def matrix(site: Overview) -> dict[str, Any]:
-    """For each subject its slices: a suite, a range of opsets, a type, and each runner's tally as an index."""
-    tally = counts(site.counted, ["operator", "suite", "version", "type", "runner"])
+    """For each subject its slices: a suite, a range of opsets, a type, each runner's tally as an index, and whether
+    the slice counts only when its suite is asked for."""
+    rows = site.counted.assign(is_beside=is_beside_its_subject(site.counted))
+    tally = counts(rows, ["operator", "suite", "version", "type", "is_beside", "runner"])
     figures = tally[["pass", "imprecise"]].assign(
         flagged=tally["wrong"] + tally["crash"],
         scored=tally[[status.value for status in SCORED]].sum(axis=1),
@@ -56,13 +59,14 @@ def matrix(site: Overview) -> dict[str, Any]:
     ]
     wide = figures["kind"].unstack(fill_value=0).reindex(columns=site.runners, fill_value=0)
     subjects: dict[str, list[Any]] = {}
-    for (name, suite, version, type_name), cells in zip(
+    for (name, suite, version, type_name, is_beside), cells in zip(
         wide.index.tolist(), wide.to_numpy().tolist(), strict=True
     ):
-        subjects.setdefault(name, []).append([suite, *_opsets(name, version), type_name, cells])
+        subjects.setdefault(name, []).append(
+            [suite, *_opsets(name, version), type_name, cells, int(is_beside)]
+        )
     return {
         "slugs": [entry.slug for entry in site.entries.values()],
-        "differentiated": sorted(site.counted.loc[site.is_derivative, "operator"].unique()),
         "tallies": list(kinds),
         "subjects": subjects,
     }

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from onnx_conformance.analysis import notes, scores
-from onnx_conformance.cases.traits import OF_GRAPHS
+from onnx_conformance.analysis.table import tagged
+from onnx_conformance.analysis.tallies import tallies
+from onnx_conformance.cases.suites import Tag, tags_of
 from onnx_conformance.spec.schemas import history
-from onnx_conformance.website.grids import Line, grid, split, tallies, type_order
+from onnx_conformance.website.grids import Line, grid, split, type_order
 from onnx_conformance.website.overview import Overview, Page, subject_page
 
 _FINDINGS_OF_AN_OPERATOR, _FINDINGS_OF_A_TOPIC = 10, 300
@@ -18,7 +20,7 @@ _FINDINGS_OF_AN_OPERATOR, _FINDINGS_OF_A_TOPIC = 10, 300
 
 
 def operator_pages(site: Overview) -> Iterator[Page]:
-    own = site.table[site.table["suite"] == "operators"]
+    own = site.table[tagged(site.table, Tag.SCORE)]
     by_type = split(tallies(own, ["operator", "version", "type"]))
     by_scenario, errors = split(site.by_scenario), _errors(own)
     scored = dict(list(scores.scored(own)[["operator", "case", "runner", "status"]].groupby("operator")))
@@ -51,7 +53,7 @@ def operator_pages(site: Overview) -> Iterator[Page]:
                 runner: [
                     line.label
                     for line in lines
-                    if line.aside in OF_GRAPHS
+                    if Tag.IN_GRAPHS in tags_of(line.aside)
                     and runner in line.cells
                     and line.cells[runner].verdict == "flagged"
                 ]

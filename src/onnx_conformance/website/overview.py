@@ -11,13 +11,14 @@ import pandas as pd
 
 from onnx_conformance.analysis import capabilities, causes, scores
 from onnx_conformance.analysis.summary import Summary, summarize
-from onnx_conformance.analysis.table import Results
+from onnx_conformance.analysis.table import Results, tagged
+from onnx_conformance.analysis.tallies import Tallies, is_beside_its_subject, tallies
+from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.history import History
 from onnx_conformance.results.journal import stem
 from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.spec.schemas import history as schemas
 from onnx_conformance.website.findings import Finding, OpenPoint, findings, open_points
-from onnx_conformance.website.grids import Tallies, tallies
 from onnx_conformance.workers.roles import ROLES
 from onnx_conformance.workers.runners import built_in
 from onnx_conformance.workers.settings import read_settings
@@ -86,14 +87,6 @@ class Overview:
         return self.table[~self.table["may_refuse"]]
 
     @cached_property
-    def is_derivative(self) -> pd.Series[bool]:
-        """Of `counted`. That a runner cannot differentiate Abs must not read as a gap in its Abs."""
-        for_inference = [
-            name for name, domain in self.subjects.items() if domain in ("ai.onnx", "ai.onnx.ml")
-        ]
-        return (self.counted["suite"] == "training") & self.counted["operator"].isin(for_inference)
-
-    @cached_property
     def depends_on_cpu(self) -> set[str]:
         """The subjects that have such results."""
         return set(self.table.loc[self.table["cpu"] != "", "operator"])
@@ -117,11 +110,11 @@ class Overview:
 
     @cached_property
     def by_subject(self) -> Tallies:
-        return tallies(self.counted[~self.is_derivative], ["operator"])
+        return tallies(self.counted[~is_beside_its_subject(self.counted)], ["operator"])
 
     @cached_property
     def by_scenario(self) -> Tallies:
-        return tallies(self.counted[self.counted["suite"] != "operators"], ["operator", "suite", "scenario"])
+        return tallies(self.counted[~tagged(self.counted, Tag.SCORE)], ["operator", "suite", "scenario"])
 
     @cached_property
     def subjects(self) -> dict[str, str]:

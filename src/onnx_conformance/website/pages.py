@@ -13,17 +13,18 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from onnx_conformance.analysis.table import Results
+from onnx_conformance.analysis.tallies import Tally
 from onnx_conformance.cases.coverage import declared_gaps
 from onnx_conformance.locations import shipped
 from onnx_conformance.results.history import History
 from onnx_conformance.results.verdicts import MEANINGS
 from onnx_conformance.website import charts, downloads
 from onnx_conformance.website.folder import MATRIX_DATA, MATRIX_START, require_free_for_a_site
-from onnx_conformance.website.grids import Tally
 from onnx_conformance.website.operator_pages import operator_pages
 from onnx_conformance.website.overview import STALE_AFTER, Overview, Page, subject_page
 from onnx_conformance.website.runner_pages import runner_pages
 from onnx_conformance.website.views import views
+from onnx_conformance.workers.roles import ROLES
 
 
 def render_site(results: Results, out: Path, history: History | None = None) -> Path:
@@ -40,7 +41,7 @@ def render_site(results: Results, out: Path, history: History | None = None) -> 
     templates.filters.update(thousands="{:,}".format, percent="{:.1%}".format, page=subject_page)
     all_views = list(views(site))
     templates.globals.update(
-        site=site, views=all_views, untested=Tally(), charts=charts, stale_after=STALE_AFTER
+        roles=ROLES, site=site, views=all_views, untested=Tally(), charts=charts, stale_after=STALE_AFTER
     )
     # Half a million cells have a few thousand different tallies between them.
     cells: Any = templates.get_template("cells.html").module

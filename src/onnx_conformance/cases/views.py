@@ -1,0 +1,76 @@
+"""The pages that a suite asks for. Each part picks results by queries on their suite, subject, type and scenario."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tallies:
+    """A table with a column for each runner."""
+
+    title: str
+    cases: Sequence[str]
+    by: Sequence[str]
+    """What a line has in common: some of `subject`, `scenario` and `type`."""
+    heading: str
+    """Of the first column."""
+    without: Sequence[str] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Checklist:
+    """How each runner does on some operators by themselves, in the versions and types that a model has them in."""
+
+    title: str
+    cases: Sequence[str]
+    """The model is that of the first."""
+    operators: Sequence[str]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The loss curves that hand-overs measure."""
+
+    cases: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Exporters, best first, and what they emit."""
+
+    cases: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Translations:
+    """What each function becomes in ONNX."""
+
+    cases: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Refusals:
+    """What each runner does with the models that it may refuse."""
+
+
+@dataclass(frozen=True)
+class TypePages:
+    """Links to each runner's own page of types."""
+
+
+Part = Tallies | Checklist | Curves | Ranking | Translations | Refusals | TypePages
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    """Its file's, without `.html`."""
+    title: str
+    lead: str
+    parts: Sequence[Part]
+    place: int = 100
+    """In the site's menu."""
