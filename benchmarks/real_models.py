@@ -16,7 +16,7 @@ import onnx
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.diagnosis.check import check
-from onnx_conformance.diagnosis.diagnose import started
+from onnx_conformance.diagnosis.diagnose import running
 from onnx_conformance.diagnosis.inputs import feeds_for
 from onnx_conformance.diagnosis.loading import load_structure, load_whole
 from onnx_conformance.execution.bench import worker_of
@@ -47,9 +47,9 @@ def main() -> None:
         )
         for name in runners:
             tally: Counter[str] = Counter()
-            with started(resolve(name), TIMEOUT) as entrant:
+            with running(resolve(name), TIMEOUT) as started:
                 for path, given in feeds.items():
-                    reply = worker_of(entrant).run(load_whole(path).SerializeToString(), [given], TIMEOUT)
+                    reply = worker_of(started).run(load_whole(path).SerializeToString(), [given], TIMEOUT)
                     verdict, outcome = (
                         answers[path][name].verdict,
                         "runs" if reply.outcome == "outputs" else "fails",

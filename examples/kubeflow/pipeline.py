@@ -101,7 +101,7 @@ def conforms(model: Input[Model], digits: Input[Dataset], target: str, report: O
     import onnx
 
     from onnx_conformance.cases.programs import Program, build_case
-    from onnx_conformance.execution.bench import close_workers, enter, run_batch
+    from onnx_conformance.execution.bench import close_workers, run_batch, start_all
     from onnx_conformance.spec.training_info import with_graph
     from onnx_conformance.workers.runners import resolve
 
@@ -115,15 +115,15 @@ def conforms(model: Input[Model], digits: Input[Dataset], target: str, report: O
         def build(self):  # noqa: ANN202
             return build_case(self.id, "The trained model gives the oracle's scores.", program)
 
-    [entrant] = enter([resolve(target)], timeout=60)
-    if entrant.problem or entrant.runner.role not in ("runtime", "importer"):
-        raise RuntimeError(entrant.problem or f"{target} runs no models.")
-    [(_, row)] = run_batch([(Trained(), (0,))], [entrant], timeout=60)
+    [started] = start_all([resolve(target)], timeout=60)
+    if started.problem or started.runner.role not in ("runtime", "importer"):
+        raise RuntimeError(started.problem or f"{target} runs no models.")
+    [(_, row)] = run_batch([(Trained(), (0,))], [started], timeout=60)
     close_workers()
     Path(report.path).write_text(
-        json.dumps({"runner": entrant.label, "status": row.status, "message": row.message})
+        json.dumps({"runner": started.label, "status": row.status, "message": row.message})
     )
-    print(row.describe(entrant.label))
+    print(row.describe(started.label))
     return row.status == "pass"
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .elementwise import FLOATS, REQUIREMENTS, elementwise
 from .spellings import portable
@@ -135,7 +135,7 @@ def _sources(body: str, data: str) -> dict[str, str]:
     return sources
 
 
-def _functions() -> Iterator[Entry]:
+def _functions() -> Iterator[Script]:
     seen: set[str] = set()
     programs = [
         (
@@ -152,17 +152,17 @@ def _functions() -> Iterator[Entry]:
         for type_name in types:
             profile = "full" if operation in seen else "smoke" if operation in _SMOKE else "core"
             seen.add(operation)
-            yield Entry(name, REQUIREMENTS["ordinary"], sources, type_name, profile)
+            yield Script(name, REQUIREMENTS["ordinary"], sources, type_name, profile)
 
 
-def _kinds() -> Iterator[Entry]:
+def _kinds() -> Iterator[Script]:
     for kind, type_name, arguments, calls in _KINDS:
         for call in calls:
             sources = _sources(f"return xp.{call}", inputs(_X, arguments, arguments))
-            yield Entry(f"{call.partition('(')[0]}/values:{kind}", REQUIREMENTS[kind], sources, type_name)
+            yield Script(f"{call.partition('(')[0]}/values:{kind}", REQUIREMENTS[kind], sources, type_name)
 
 
-def _casts() -> Iterator[Entry]:
+def _casts() -> Iterator[Script]:
     for source in _ALL:
         for target in (name for name in _ALL if name != source):
             arguments = "uniform(0, 9, 3, 4)" if "uint8" in (source, target) else "uniform(-9, 9, 3, 4)"
@@ -171,13 +171,13 @@ def _casts() -> Iterator[Entry]:
             if ("64" in target) != ("64" in source):
                 del sources["jax"]  # Its 64-bit types are all on or all off.
             profile = "core" if source == "float32" and target in ("int32", "bool") else "full"
-            yield Entry(
+            yield Script(
                 f"astype/to:{target}", "A cast gives the framework's values.", sources, source, profile
             )
 
 
 @group("ArrayApi")
-def array_api() -> Iterator[Entry]:
+def array_api() -> Iterator[Script]:
     yield from elementwise()
     yield from _functions()
     yield from _kinds()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .writing import function, group, inputs
 
@@ -69,8 +69,8 @@ def _sources(bodies: dict[str, str], data: str) -> dict[str, str]:
 
 
 @group("Audio")
-def audio() -> Iterator[Entry]:
+def audio() -> Iterator[Script]:
     for name, bodies in _BODIES.items():
-        yield Entry(name, _REQUIREMENT, _sources(bodies, _FIXED))
-    yield Entry("stft/length:dynamic", _REQUIREMENT, _sources(_SPECTRA, _ANY_LENGTH))
-    yield Entry("MelSpectrogram", _REQUIREMENT, {"tensorflow": _KERAS + _FIXED})
+        yield Script(name, _REQUIREMENT, _sources(bodies, _FIXED))
+    yield Script("stft/length:dynamic", _REQUIREMENT, _sources(_SPECTRA, _ANY_LENGTH))
+    yield Script("MelSpectrogram", _REQUIREMENT, {"tensorflow": _KERAS + _FIXED})

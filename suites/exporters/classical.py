@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .index import index
 from .writing import group, suffix
@@ -197,16 +197,16 @@ _PIPELINES = {
 }
 
 
-def _entry(name: str, source: str, type_name: str = "float32", profile: str = "core") -> Entry:
+def _entry(name: str, source: str, type_name: str = "float32", profile: str = "core") -> Script:
     used = re.findall(
         r"(?<![\w.])(compose|decomposition|ensemble|impute|linear_model|pipeline|preprocessing|tree)\.",
         source,
     )
     imports = _SUBMODULES.format(", ".join(sorted(set(used)))) if used else ""
-    return Entry(name, REQUIREMENT, {"sklearn": imports + source}, type_name, profile)
+    return Script(name, REQUIREMENT, {"sklearn": imports + source}, type_name, profile)
 
 
-def _tabular(name: str, module: str, kind: str) -> Iterator[Entry]:
+def _tabular(name: str, module: str, kind: str) -> Iterator[Script]:
     kind, rows, methods = _KINDS.get(name, kind), _ROWS.get(name, "normal(n, 4)"), _METHODS.get(name, "")
     lead = "int64" if rows.startswith("indices") else "float32"
     for position, arguments in enumerate(_ARGUMENTS.get(name, [""])):
@@ -228,7 +228,7 @@ def _untabular(name: str, module: str, arguments: str, learned: str, rows: str) 
 
 
 @group("Sklearn")
-def sklearn() -> Iterator[Entry]:
+def sklearn() -> Iterator[Script]:
     for name, found in index()["sklearn"].items():
         module = found["module"]
         if name in _VECTORIZERS:

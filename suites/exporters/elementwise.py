@@ -6,7 +6,7 @@ A program is traced on ordinary values, so that it meets the awkward ones only a
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .spellings import portable
 from .writing import inputs
@@ -134,7 +134,7 @@ def _profile(name: str, kind: str, type_name: str, family: _Family) -> str:
     return "core" if f"{kind}*" in family.kinds.split() and (is_lead or type_name == "int64") else "full"
 
 
-def _entries(name: str, family: _Family) -> Iterator[Entry]:
+def _entries(name: str, family: _Family) -> Iterator[Script]:
     arity = len(family.domains)
     parameters, body = ", ".join("xy"[:arity]), f"return {_expression(name, arity)}"
     for type_name in family.types:
@@ -157,10 +157,10 @@ def _entries(name: str, family: _Family) -> Iterator[Entry]:
                 continue
             sources = portable(parameters, body, data + "is_exact = True\n" * (name == "nextafter"))
             profile = _profile(name, kind, type_name, family)
-            yield Entry(f"{name}/values:{kind}", REQUIREMENTS[kind], sources, type_name, profile)
+            yield Script(f"{name}/values:{kind}", REQUIREMENTS[kind], sources, type_name, profile)
 
 
-def _scalars() -> Iterator[Entry]:
+def _scalars() -> Iterator[Script]:
     """Constants at and beside the ones that an optimizer may drop."""
     near = {
         "add": "1e-09 1e-20 0.0",
@@ -175,7 +175,7 @@ def _scalars() -> Iterator[Entry]:
         for index, scalar in enumerate(scalars.split()):
             for type_name in FLOATS[:2]:
                 body = f"return {_OPERATORS[operator].replace('y', scalar)}"
-                yield Entry(
+                yield Script(
                     f"__{operator}__/scalar:{scalar}",
                     "A Python scalar keeps its value, however close it is to one that changes nothing.",
                     portable("x", body, inputs(*sets)),
@@ -184,7 +184,7 @@ def _scalars() -> Iterator[Entry]:
                 )
 
 
-def elementwise() -> Iterator[Entry]:
+def elementwise() -> Iterator[Script]:
     for family in _FAMILIES:
         for name in family.names.split():
             yield from _entries(name, family)

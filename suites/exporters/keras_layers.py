@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .modules import batches, with_profiles
 from .writing import group, suffix
@@ -124,7 +124,7 @@ _IMPORT = "from keras import layers\n"
 _REQUIREMENT = "The model gives the layer's answers in inference, at any batch size."
 
 
-def _entry(name: str, arguments: str, expression: str, profile: str = "core") -> Entry:
+def _entry(name: str, arguments: str, expression: str, profile: str = "core") -> Script:
     """`expression` makes the output from the Keras inputs `x`, of which there is a list if there are several."""
     is_several = arguments.count("N") > 1
     declare = "[keras.Input(a.shape[1:], dtype=a.dtype.name) for a in inputs[0][0]]"
@@ -133,11 +133,11 @@ def _entry(name: str, arguments: str, expression: str, profile: str = "core") ->
     data = batches(f"[{arguments}]" if is_several else arguments)
     source = f"{_IMPORT}{data}x = {declare}\nprogram = trained(keras.Model(x, {expression}))\n"
     source += BICUBIC * ("bicubic" in expression)
-    return Entry(name, _REQUIREMENT, {"tensorflow": source}, profile=profile)
+    return Script(name, _REQUIREMENT, {"tensorflow": source}, profile=profile)
 
 
 @group("Keras")
-def keras_layers() -> Iterator[Entry]:
+def keras_layers() -> Iterator[Script]:
     pair = f"{_SERIES}, {_SERIES}"
     for arguments, calls in (*_TABLE, (pair, _MERGES)):
         for call, profile in with_profiles(calls, _SMOKE):
@@ -151,4 +151,4 @@ def keras_layers() -> Iterator[Entry]:
     masked = "layers.LSTM(3)(layers.Embedding(3, 4, mask_zero=True)(x))"
     yield _entry("LSTM/masked:true", "indices(3, N, 5, dtype='int32')", masked)
     for name, source in _MODELS.items():
-        yield Entry(name, _REQUIREMENT, {"tensorflow": _IMPORT + source + batches(_ROWS)})
+        yield Script(name, _REQUIREMENT, {"tensorflow": _IMPORT + source + batches(_ROWS)})

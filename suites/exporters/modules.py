@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .writing import group, inputs, suffix
 
@@ -172,10 +172,10 @@ def batches(arguments: str) -> str:
 
 
 @group("Modules")
-def modules() -> Iterator[Entry]:
+def modules() -> Iterator[Script]:
     requirement = "The model gives the module's answers in evaluation mode, at any batch size."
     for arguments, calls in _TABLE:
         for call, profile in with_profiles(calls, _SMOKE):
             source = f"program = trained(nn.{call})\n{batches(arguments)}"
             name = call.partition("(")[0] + suffix(call.replace("batch_first=True", ""))
-            yield Entry(name, requirement, {"torch": source}, profile=profile)
+            yield Script(name, requirement, {"torch": source}, profile=profile)

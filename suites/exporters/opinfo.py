@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .index import index
 from .writing import group, prelude
@@ -12,7 +12,7 @@ _SMOKE = {"addmm", "cumsum", "gather", "nn.functional.conv2d", "nn.functional.ge
 
 
 @group("OpInfo")
-def opinfo() -> Iterator[Entry]:
+def opinfo() -> Iterator[Script]:
     for name, types in index()["torch"].items():
         # The layers have the most options, and get a second sample in core.
         profiles = iter(["smoke" if name in _SMOKE else "core", *["core"] * name.startswith("nn.")])
@@ -22,6 +22,6 @@ def opinfo() -> Iterator[Entry]:
                 text += "is_random = True\n" * (sample in found.get("random", ()))
                 text += "is_exact = True\n" * (name == "nextafter")
                 sources = {"torch": f"{prelude('opinfo')}\n\n{text}"}
-                yield Entry(
+                yield Script(
                     f"{name}/sample:{sample}", _REQUIREMENT, sources, type_name, next(profiles, "full")
                 )

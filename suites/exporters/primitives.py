@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .keras_layers import BICUBIC
 from .modules import batches
@@ -82,24 +82,24 @@ _FLAX = {
 _REQUIREMENT = "The model gives the framework's answers, by the framework's own conventions."
 
 
-def _entries(framework: str, module: str, imports: str, table: list[_Row]) -> Iterator[Entry]:
+def _entries(framework: str, module: str, imports: str, table: list[_Row]) -> Iterator[Script]:
     for type_name, sets, calls in table:
         for call in calls:
             program = function(
                 framework, "x, y" if ", y" in call or "(y" in call else "x", f"return {module}.{call}"
             )
             sources = {framework: imports + program + inputs(*sets) + BICUBIC * ("bicubic" in call)}
-            yield Entry(call.partition("(")[0] + suffix(call), _REQUIREMENT, sources, type_name)
+            yield Script(call.partition("(")[0] + suffix(call), _REQUIREMENT, sources, type_name)
 
 
 @group("Jax")
-def jax() -> Iterator[Entry]:
+def jax() -> Iterator[Script]:
     yield from _entries("jax", "jax", "from jax import lax\n", _JAX)
     for call, arguments in _FLAX.items():
         source = f"from flax import nnx\nrngs = nnx.Rngs(0)\nprogram = nnx.{call}\n{batches(arguments)}"
-        yield Entry(f"nnx.{call.partition('(')[0]}", _REQUIREMENT, {"jax": source})
+        yield Script(f"nnx.{call.partition('(')[0]}", _REQUIREMENT, {"jax": source})
 
 
 @group("TensorFlow")
-def tensorflow() -> Iterator[Entry]:
+def tensorflow() -> Iterator[Script]:
     return _entries("tensorflow", "tf", "", _TENSORFLOW)

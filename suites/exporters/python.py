@@ -5,7 +5,7 @@ Keys are in alphabetical order, so that frameworks that sort them and those that
 
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .spellings import portable
 from .writing import function, group, inputs
@@ -131,13 +131,13 @@ _SMOKE = {"for/bound:fixed", "if/on:data", "dict/as:input", "tuple/as:output", "
 
 
 @group("Python")
-def python() -> Iterator[Entry]:
+def python() -> Iterator[Script]:
     for name, requirement, parameters, body, data in _PORTABLE:
         profile = "smoke" if name in _SMOKE else "core"
-        yield Entry(name, requirement, portable(parameters, body, data), profile=profile)
+        yield Script(name, requirement, portable(parameters, body, data), profile=profile)
         if requirement == _DEPENDENT and name.startswith(("if/", "while/")):
             scripted = portable(parameters, body, f"program = torch.jit.script(program)\n{data}")
-            yield Entry(f"{name}/scripted:true", requirement, {"torch": scripted["torch"]})
+            yield Script(f"{name}/scripted:true", requirement, {"torch": scripted["torch"]})
     for name, requirement, data, bodies in _OWN:
         sources = {framework: function(framework, "x", body) + data for framework, body in bodies.items()}
-        yield Entry(name, requirement, sources)
+        yield Script(name, requirement, sources)

@@ -6,7 +6,7 @@ to dequantize, its script gives the `step` by which the model may differ.
 
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .writing import function, group, inputs
 
@@ -79,16 +79,16 @@ _DYNAMIC = "program = torch.ao.quantization.quantize_dynamic(trained(nn.Sequenti
 
 
 @group("Quantized")
-def quantized() -> Iterator[Entry]:
+def quantized() -> Iterator[Script]:
     for name, (arguments, layers, fused) in _LAYERS.items():
         for per, weights in _WEIGHTS.items():
             fusion = f"layers = quantization.fuse_modules(layers, {fused})\n" * bool(fused)
             source = _STATIC.format(inputs=inputs(arguments), layers=layers, fusion=fusion, weights=weights)
-            yield Entry(f"{name}/static:per_{per}", _REQUIREMENT, {"torch": source})
-    yield Entry("Linear/dynamic:true", _REQUIREMENT, {"torch": _DYNAMIC + inputs(_X)})
+            yield Script(f"{name}/static:per_{per}", _REQUIREMENT, {"torch": source})
+    yield Script("Linear/dynamic:true", _REQUIREMENT, {"torch": _DYNAMIC + inputs(_X)})
     for name, bodies in _BODIES.items():
         imports = _DECOMPOSED * (name == "decomposed")
         sources = {key: imports + function(key, "x", body) + inputs(_X) for key, body in bodies.items()}
-        yield Entry(name, _REQUIREMENT, sources)
+        yield Script(name, _REQUIREMENT, sources)
     for mode in ("int8", "int4"):
-        yield Entry(f"Dense/mode:{mode}", _REQUIREMENT, {"tensorflow": _KERAS.format(mode) + inputs(_X)})
+        yield Script(f"Dense/mode:{mode}", _REQUIREMENT, {"tensorflow": _KERAS.format(mode) + inputs(_X)})

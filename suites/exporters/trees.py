@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from onnx_conformance.cases.scripts import Entry
+from onnx_conformance.cases.scripts import Script
 
 from .classical import MISSING, REQUIREMENT, fitted
 from .writing import group, suffix
@@ -63,7 +63,7 @@ _CATEGORIES = "uniform(0, 5, n, 4).round()"
 
 
 @group("Trees")
-def trees() -> Iterator[Entry]:
+def trees() -> Iterator[Script]:
     for module, template in _ESTIMATORS:
         framework = module.partition(".")[0]
         for kind in ("regressor", "classifier"):
@@ -71,16 +71,16 @@ def trees() -> Iterator[Entry]:
             for data, (learned, given) in _DATA.items():
                 sources = {framework: fitted(module, call, kind, given, fit=learned)}
                 name = f"{call.partition('(')[0]}/data:{data}"
-                yield Entry(name, REQUIREMENT, sources, profile="smoke" if data == "complete" else "core")
+                yield Script(name, REQUIREMENT, sources, profile="smoke" if data == "complete" else "core")
                 if "missing" not in data:
-                    yield Entry(name, REQUIREMENT, sources, "float64", "full")
+                    yield Script(name, REQUIREMENT, sources, "float64", "full")
     for (module, name), kinds in _OPTIONS.items():
         for kind, options in kinds.items():
             for option in options:
                 rows = _WITH_ZEROS if "missing" in option else _COMPLETE
                 methods = '["predict"]' * name.endswith("Regressor")
                 source = fitted(module, f"{name}({_SETTINGS[module]}, {option})", kind, rows, methods)
-                yield Entry(name + suffix(option), REQUIREMENT, {module: source})
+                yield Script(name + suffix(option), REQUIREMENT, {module: source})
     categorical = {
         "lightgbm": f"LGBMRegressor({_SETTINGS['lightgbm']}, categorical_column=[0], min_data_per_group=2)",
         "xgboost": f"XGBRegressor({_SETTINGS['xgboost']}, enable_categorical=True, feature_types=list('cqqq'))",
@@ -88,4 +88,4 @@ def trees() -> Iterator[Entry]:
     }
     for module, call in categorical.items():
         sources = {module.partition(".")[0]: fitted(module, call, "regressor", _CATEGORIES)}
-        yield Entry(f"{call.partition('(')[0]}/data:categories", REQUIREMENT, sources)
+        yield Script(f"{call.partition('(')[0]}/data:categories", REQUIREMENT, sources)

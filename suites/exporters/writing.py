@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from textwrap import dedent, indent
 
-from onnx_conformance.cases.scripts import Entry, Group, joined
+from onnx_conformance.cases.scripts import Group, Script, joined
 
 _PRELUDES = Path(__file__).with_name("preludes")
 _INTERFACE = {"xgboost": "sklearn", "lightgbm": "sklearn"}
@@ -31,7 +31,7 @@ def _complete(framework: str, type_name: str, text: str) -> str:
     return joined(*needed, text)
 
 
-def group(name: str) -> Callable[[Callable[[], Iterable[Entry]]], Group]:
+def group(name: str) -> Callable[[Callable[[], Iterable[Script]]], Group]:
     """Declare a group by the function that yields its entries, which is called only if they are wanted."""
     return lambda declare: Group(name, declare, _complete)
 

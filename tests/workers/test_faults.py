@@ -3,7 +3,7 @@
 import pytest
 
 from onnx_conformance.cases.catalogue import Id
-from onnx_conformance.execution.bench import close_workers, enter, run_batch
+from onnx_conformance.execution.bench import close_workers, run_batch, start_all
 from onnx_conformance.workers.runners import resolve
 
 BEFORE, STRUCK, AFTER = (f"operators/{name}/v13/float32/basic" for name in ("Abs", "Neg", "Relu"))
@@ -11,8 +11,8 @@ BEFORE, STRUCK, AFTER = (f"operators/{name}/v13/float32/basic" for name in ("Abs
 
 def run(folder, cases=(BEFORE, STRUCK, AFTER), timeout=30):
     try:
-        entrants = enter([resolve(str(folder))], timeout)
-        return [row for _, row in run_batch([(Id(case), (0,)) for case in cases], entrants, timeout)]
+        started_runners = start_all([resolve(str(folder))], timeout)
+        return [row for _, row in run_batch([(Id(case), (0,)) for case in cases], started_runners, timeout)]
     finally:
         close_workers()
 

@@ -27,7 +27,7 @@ def joined(*sources: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class Script:
     name: str
     """The source operation, and any options after slashes."""
     requirement: str
@@ -43,25 +43,29 @@ class Entry:
 @dataclass(frozen=True, slots=True)
 class ScriptRef:
     id: str
-    entry: Entry
+    script: Script
     group: Group
 
     @property
     def frameworks(self) -> tuple[str, ...]:
-        return tuple(self.entry.sources)
+        return tuple(self.script.sources)
 
     def build(self) -> ProgramCase:
-        entry = self.entry
-        sources = {name: self.group.complete(name, entry.type, text) for name, text in entry.sources.items()}
-        digest = hashlib.sha256(repr((sources, entry.opset, REVISION)).encode()).hexdigest()[:16]
-        return ProgramCase(self.id, entry.requirement, digest, sources, entry.opset, entry.insists_on_opset)
+        script = self.script
+        sources = {
+            name: self.group.complete(name, script.type, text) for name, text in script.sources.items()
+        }
+        digest = hashlib.sha256(repr((sources, script.opset, REVISION)).encode()).hexdigest()[:16]
+        return ProgramCase(
+            self.id, script.requirement, digest, sources, script.opset, script.insists_on_opset
+        )
 
 
 class Group:
     """Programs of one kind. `complete` makes a script of a framework's name, a type and a program's text."""
 
     def __init__(
-        self, name: str, declare: Callable[[], Iterable[Entry]], complete: Callable[[str, str, str], str]
+        self, name: str, declare: Callable[[], Iterable[Script]], complete: Callable[[str, str, str], str]
     ) -> None:
         assert name[0].isupper()
         self.operator = name
@@ -71,20 +75,20 @@ class Group:
 
     @cached_property
     def _refs(self) -> list[ScriptRef]:
-        return [ScriptRef(self._id(entry), entry, self) for entry in self._declare()]
+        return [ScriptRef(self._id(script), script, self) for script in self._declare()]
 
-    def _id(self, entry: Entry) -> str:
+    def _id(self, script: Script) -> str:
         """The options are one segment, or an id would also match those that add an option to it."""
-        operation, *options = entry.name.split("/")
+        operation, *options = script.name.split("/")
         last = ",".join(options) or "basic"
-        return f"{self.suite}/{self.operator}/v{entry.opset}/{entry.type}/{operation}/{last}"
+        return f"{self.suite}/{self.operator}/v{script.opset}/{script.type}/{operation}/{last}"
 
     @cached_property
     def capitals(self) -> set[str]:
         """The capitalised segments of its ids. A source operation keeps its own spelling, such as Dense."""
-        segments = (segment for ref in self._refs for segment in ref.entry.name.split("/"))
+        segments = (segment for ref in self._refs for segment in ref.script.name.split("/"))
         return {self.operator, *(segment for segment in segments if segment[0].isupper())}
 
     def refs(self, profile: str) -> Iterator[ScriptRef]:
         within = PROFILES[: PROFILES.index(profile) + 1]
-        return (ref for ref in self._refs if ref.entry.profile in within)
+        return (ref for ref in self._refs if ref.script.profile in within)

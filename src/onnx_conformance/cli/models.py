@@ -55,9 +55,9 @@ def check(
         whole, answers, notes, faults = loading.load_whole(path), {}, [], []
         for each in resolve_all(names):
             diagnosing.require_backend(each)
-            with diagnosing.started(each, options.TIMEOUT) as entrant:
+            with diagnosing.running(each, options.TIMEOUT) as started:
                 answers[each.name] = diagnosing.live(
-                    whole, feeds_for(whole, inputs), entrant, options.TIMEOUT
+                    whole, feeds_for(whole, inputs), started, options.TIMEOUT
                 )
     else:
         names = tuple(resolve(name).name if Path(name, "runner.toml").exists() else name for name in names)
@@ -106,12 +106,12 @@ def diagnose(
     repro.require_empty(out)
     whole = loading.load_whole(path)
     feeds = feeds_for(whole, inputs)
-    with diagnosing.started(chosen, timeout) as entrant, options.progress_bar("Trying nodes") as update:
-        found = diagnosing.diagnose(whole, feeds, entrant, timeout, update)
+    with diagnosing.running(chosen, timeout) as started, options.progress_bar("Trying nodes") as update:
+        found = diagnosing.diagnose(whole, feeds, started, timeout, update)
     say("\n".join(found.lines))
     if found.finding and out:
         case = found.finding.piece.case()
-        say(repro.write(case, Row(case.id, found.finding.verdict), entrant, out, timeout))
+        say(repro.write(case, Row(case.id, found.finding.verdict), started, out, timeout))
     elif found.finding:
         say("Add --out DIR for the smallest model that shows it, a script and a bug report.")
     raise SystemExit(int(bool(found.finding) or found.whole.status == "unsupported"))
@@ -131,15 +131,15 @@ def repro(
     from onnx_conformance.cases.case import concerns
     from onnx_conformance.cases.catalogue import one_ref
     from onnx_conformance.diagnosis import repro as writing
-    from onnx_conformance.diagnosis.diagnose import started
+    from onnx_conformance.diagnosis.diagnose import running
     from onnx_conformance.execution.bench import run_batch
 
     ref, chosen = one_ref(case), options.one_runner(name, backend, python)
     if not concerns(ref, chosen):
         raise InputError(f"{ref.id} does not apply to {chosen.name}.")
     writing.require_empty(out)
-    with started(chosen, timeout) as entrant:
-        [(_, row)] = run_batch([(ref, (0,))], [entrant], timeout)
+    with running(chosen, timeout) as started:
+        [(_, row)] = run_batch([(ref, (0,))], [started], timeout)
     if row.inapplicable:
         raise InputError(f"{ref.id} does not apply to {chosen.name}.")
-    say(f"{row.describe(entrant.label)}\n{writing.write(ref.build(), row, entrant, out, timeout)}")
+    say(f"{row.describe(started.label)}\n{writing.write(ref.build(), row, started, out, timeout)}")

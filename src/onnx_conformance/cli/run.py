@@ -127,11 +127,11 @@ def run(
     known = ExpectationsFile.read(expectations) if expectations else None
     try:
         with options.progress_bar("Running") as update:
-            entrants = running.run(plan, update)
+            started_runners = running.run(plan, update)
         if baseline:
             from onnx_conformance.gates.confirming import confirm
 
-            confirm(plan, entrants, before)
+            confirm(plan, started_runners, before)
     except KeyboardInterrupt:
         say("Interrupted. Repeat the command with --resume to finish the run.", err=True)
         raise SystemExit(INTERRUPTED) from None
@@ -145,12 +145,12 @@ def run(
 
         front = render_site(results, plan.out / "site").resolve()
         say(f"Site:    {front.as_uri()}\nMatrix:  {front.with_name('matrix.html').as_uri()}")
-    complaints = [entrant.problem for entrant in entrants if entrant.problem]
+    complaints = [started.problem for started in started_runners if started.problem]
     if known:
         asked = {"runner": runners, "backend": backends, "select": queries, "profile": [selection.profile]}
         asked |= {"python": [python or ""], "cases": [str(cases or "")], "expectations": [str(expectations)]}
         asked |= {"timeout": [f"{timeout:g}"] * (timeout != options.TIMEOUT)}
-        unexpected, notices = unmet(plan, entrants, known, _update_command(asked))
+        unexpected, notices = unmet(plan, started_runners, known, _update_command(asked))
         complaints += unexpected
         for notice in notices:
             say(f"\n{notice}", err=True)

@@ -64,21 +64,21 @@ def doctor(
     names: tuple[str, ...], more: tuple[str, ...], backends: tuple[str, ...], python: str | None
 ) -> None:
     """Try canaries and a round trip of every type, and advise on what fails."""
-    from onnx_conformance.execution.bench import close_workers, enter
+    from onnx_conformance.execution.bench import close_workers, start_all
     from onnx_conformance.execution.doctor import examine
     from onnx_conformance.workers.runners import resolve_all
 
     are_fit = True
     for runner in resolve_all(names + more, backends, python):
         try:
-            [entrant] = enter([runner], options.TIMEOUT)
+            [started] = start_all([runner], options.TIMEOUT)
             lines, is_fit = (
-                ([entrant.problem], False) if entrant.problem else examine(entrant, options.TIMEOUT)
+                ([started.problem], False) if started.problem else examine(started, options.TIMEOUT)
             )
         finally:
             close_workers()
         are_fit &= is_fit
-        say("\n  ".join([entrant.label, *lines]))
+        say("\n  ".join([started.label, *lines]))
     raise SystemExit(int(not are_fit))
 
 

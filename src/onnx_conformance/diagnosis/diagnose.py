@@ -18,7 +18,7 @@ from onnx_conformance.diagnosis.pieces import ForeignNodeError, Traced
 from onnx_conformance.diagnosis.shrink import shrink
 from onnx_conformance.diagnosis.validity import label
 from onnx_conformance.errors import InputError, StartError
-from onnx_conformance.execution.bench import Entrant, close_workers, enter, worker_of
+from onnx_conformance.execution.bench import StartedRunner, close_workers, start_all, worker_of
 from onnx_conformance.results.verdicts import FAILURES, Status, Verdict
 from onnx_conformance.spec.uses import uses_in
 from onnx_conformance.spec.values import Value
@@ -29,13 +29,13 @@ Progress = Callable[[int, int], None]
 
 
 @contextmanager
-def started(runner: Runner, timeout: float) -> Iterator[Entrant]:
+def running(runner: Runner, timeout: float) -> Iterator[StartedRunner]:
     """Raises StartError."""
     try:
-        [entrant] = enter([runner], timeout)
-        if entrant.problem:
-            raise StartError(entrant.problem)
-        yield entrant
+        [started] = start_all([runner], timeout)
+        if started.problem:
+            raise StartError(started.problem)
+        yield started
     finally:
         close_workers()
 
@@ -53,32 +53,36 @@ class Diagnosis:
 
 
 def diagnose(
-    model: ModelProto, feeds: Mapping[str, Value], entrant: Entrant, timeout: float, on_progress: Progress
+    model: ModelProto,
+    feeds: Mapping[str, Value],
+    started: StartedRunner,
+    timeout: float,
+    on_progress: Progress,
 ) -> Diagnosis:
-    worker = worker_of(entrant)
+    worker = worker_of(started)
     try:
         bench = Bench(Traced(model, feeds, worker, timeout), worker, timeout)
     except ForeignNodeError as error:
         node = model.graph.node[error.place]
         found = Verdict(Status.UNSUPPORTED, str(error))
         return Diagnosis(
-            found, None, [f"unsupported  on {entrant.label}", f"  {node.op_type} {label(node)!r}: {error}"]
+            found, None, [f"unsupported  on {started.label}", f"  {node.op_type} {label(node)!r}: {error}"]
         )
     whole = bench.whole()
     if whole.status is Status.HARNESS_ERROR:
-        raise StartError(f"{entrant.label} could not be given the model: {whole.message}")
+        raise StartError(f"{started.label} could not be given the model: {whole.message}")
     invalid = [
         f"  The model is not valid: {words}. The runner tolerates that."
         for words in bench.traced.faults.values()
     ]
     if (finding := locate(bench, whole, on_progress)) is None:
-        return Diagnosis(whole, None, [*_nothing(whole, bench, entrant), *invalid])
+        return Diagnosis(whole, None, [*_nothing(whole, bench, started), *invalid])
     finding = shrink(bench, finding, shows(whole))
-    return Diagnosis(whole, finding, [*_found(whole, finding, bench, entrant), *invalid])
+    return Diagnosis(whole, finding, [*_found(whole, finding, bench, started), *invalid])
 
 
-def _nothing(whole: Verdict, bench: Bench, entrant: Entrant) -> Iterator[str]:
-    yield f"Nothing goes wrong on {entrant.label}, in {len(bench.traced.nodes):,} nodes."
+def _nothing(whole: Verdict, bench: Bench, started: StartedRunner) -> Iterator[str]:
+    yield f"Nothing goes wrong on {started.label}, in {len(bench.traced.nodes):,} nodes."
     if whole.status is Status.IMPRECISE:
         yield f"  The outputs drift, but no node is at fault: {whole.message.splitlines()[0]}"
     if whole.status is Status.UNSPECIFIED:
@@ -87,21 +91,21 @@ def _nothing(whole: Verdict, bench: Bench, entrant: Entrant) -> Iterator[str]:
         yield f"  Not judged: {', '.join(foreign)}."
 
 
-def _found(whole: Verdict, finding: Finding, bench: Bench, entrant: Entrant) -> Iterator[str]:
+def _found(whole: Verdict, finding: Finding, bench: Bench, started: StartedRunner) -> Iterator[str]:
     nodes = [bench.traced.nodes[place] for place in finding.places]
     nodes = [node for node in nodes if node.op_type != "Constant"] or nodes
     where = "one node" if len(nodes) == 1 else f"{len(nodes):,} nodes together"
-    yield f"{finding.verdict.status}  on {entrant.label}, at {where}"
+    yield f"{finding.verdict.status}  on {started.label}, at {where}"
     yield from (f"  {node.op_type} {label(node)!r}" for node in nodes[:20])
     yield from (f"  {line}" for line in finding.verdict.message.splitlines())
     if whole.status is Status.PASS:
         yield "  On these inputs it does not reach the model's outputs."
 
 
-def live(model: ModelProto, feeds: Mapping[str, Value], entrant: Entrant, timeout: float) -> Answer:
+def live(model: ModelProto, feeds: Mapping[str, Value], started: StartedRunner, timeout: float) -> Answer:
     """Each distinct use of an operator in the main graph is run once, as a model of its own."""
-    worker, today = worker_of(entrant), f"{datetime.now(UTC):%Y-%m-%d}"
-    about = (next(iter(entrant.versions.values()), ""), today, "live")
+    worker, today = worker_of(started), f"{datetime.now(UTC):%Y-%m-%d}"
+    about = (next(iter(started.versions.values()), ""), today, "live")
     try:
         bench = Bench(Traced(model, feeds, worker, timeout), worker, timeout)
     except ForeignNodeError as error:

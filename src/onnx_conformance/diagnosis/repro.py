@@ -18,7 +18,7 @@ from onnx_conformance.diagnosis.exporter_scripts import reproducer
 from onnx_conformance.diagnosis.rendering import MISMATCH, SCRIPT, options_of, render, withheld_variables
 from onnx_conformance.diagnosis.scripts import scripts
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution.bench import Entrant
+from onnx_conformance.execution.bench import StartedRunner
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import FAILURES, MEANINGS, Stage, Status
 from onnx_conformance.workers.disclosure import WITHHELD, public_name
@@ -32,34 +32,34 @@ def require_empty(folder: Path | None) -> None:
         raise InputError(f"{folder} is not empty. Choose another --out.")
 
 
-def write(case: AnyCase, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
+def write(case: AnyCase, row: Row, started: StartedRunner, folder: Path, timeout: float) -> str:
     """Returns what to tell the user. The script is run, so that nobody is sent one that shows nothing."""
     folder.mkdir(parents=True, exist_ok=True)
     if isinstance(case, ProgramCase):
-        outcome = _with_program(case, row, entrant, folder, timeout)
+        outcome = _with_program(case, row, started, folder, timeout)
     else:
-        outcome = _with_model(case, row, entrant, folder, timeout)
-    report = _report(case, row, entrant, outcome, has_script=(folder / SCRIPT).exists())
+        outcome = _with_model(case, row, started, folder, timeout)
+    report = _report(case, row, started, outcome, has_script=(folder / SCRIPT).exists())
     (folder / "README.md").write_text(report, "utf-8")
     return f"Wrote {folder}, with the bug report in README.md. {outcome}"
 
 
-def _with_program(case: ProgramCase, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
-    for name, content in reproducer(case, entrant.runner, row).items():
+def _with_program(case: ProgramCase, row: Row, started: StartedRunner, folder: Path, timeout: float) -> str:
+    for name, content in reproducer(case, started.runner, row).items():
         (folder / name).write_bytes(content)
-    failed, _ = _tried(row, entrant, folder, timeout)
+    failed, _ = _tried(row, started, folder, timeout)
     return f"`python {SCRIPT}` {'fails' if failed else 'passes'}."
 
 
-def _with_model(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: float) -> str:
+def _with_model(case: Case, row: Row, started: StartedRunner, folder: Path, timeout: float) -> str:
     write_folder(case, folder)
     outcome = "There is no script for this runner or this kind of case. The folder is an ONNX test folder."
-    for source, data, modules in () if isinstance(case, TrainingCase) else scripts(case, entrant.runner):
+    for source, data, modules in () if isinstance(case, TrainingCase) else scripts(case, started.runner):
         (folder / SCRIPT).write_text(source, "utf-8")
         np.savez(folder / "data.npz", allow_pickle=False, **data)
         for module in modules:
             shutil.copyfile(module, folder / module.name)
-        failed, mismatched = _tried(row, entrant, folder, timeout)
+        failed, mismatched = _tried(row, started, folder, timeout)
         if row.status not in FAILURES:
             return f"The case does not fail on this runner, and `python {SCRIPT}` {'does' if failed else 'passes'}."
         is_about_values = (
@@ -71,14 +71,14 @@ def _with_model(case: Case, row: Row, entrant: Entrant, folder: Path, timeout: f
     return outcome
 
 
-def _tried(row: Row, entrant: Entrant, folder: Path, timeout: float) -> tuple[bool, bool]:
+def _tried(row: Row, started: StartedRunner, folder: Path, timeout: float) -> tuple[bool, bool]:
     """Whether the script fails, and whether it does so by comparing."""
-    assert entrant.launch is not None
+    assert started.launch is not None
     try:
         done = subprocess.run(
-            [entrant.launch.command[0] if entrant.runner.adapter else sys.executable, "-B", SCRIPT],
+            [started.launch.command[0] if started.runner.adapter else sys.executable, "-B", SCRIPT],
             cwd=folder,
-            env=entrant.launch.variables | withheld_variables(entrant.runner),
+            env=started.launch.variables | withheld_variables(started.runner),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=timeout + (0 if row.status is Status.TIMEOUT else START_SECONDS),
@@ -89,11 +89,11 @@ def _tried(row: Row, entrant: Entrant, folder: Path, timeout: float) -> tuple[bo
     return bool(done.returncode), f"AssertionError: {MISMATCH}".encode() in done.stderr
 
 
-def _report(case: AnyCase, row: Row, entrant: Entrant, outcome: str, has_script: bool) -> str:
-    runner = entrant.runner
+def _report(case: AnyCase, row: Row, started: StartedRunner, outcome: str, has_script: bool) -> str:
+    runner = started.runner
     nodes = () if isinstance(case, ProgramCase) else case.model.graph.node
     operators = list(dict.fromkeys(node.op_type for node in nodes if node.op_type != "Constant"))
-    versions = [f"{name} {version}" for name, version in entrant.versions.items()]
+    versions = [f"{name} {version}" for name, version in started.versions.items()]
     versions += [
         f"{option.name} = {repr(option.value) if option.is_public else WITHHELD}"
         for option in options_of(runner)
@@ -110,7 +110,7 @@ def _report(case: AnyCase, row: Row, entrant: Entrant, outcome: str, has_script:
         runner,
         subject=", ".join(name for name in operators[:4] if name.isidentifier()) or case.id,
         status=row.status,
-        label=public_name(runner).label(next(iter(entrant.versions.values()), "")),
+        label=public_name(runner).label(next(iter(started.versions.values()), "")),
         meaning=MEANINGS[row.status],
         message=row.message or row.status,
         requirement=case.requirement,

@@ -34,7 +34,7 @@ _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Entrant:
+class StartedRunner:
     """A runner whose environment is ready, or the reason why it is not."""
 
     runner: Runner
@@ -47,7 +47,7 @@ class Entrant:
         return RunnerName.parse(self.runner.name).label(next(iter(self.versions.values()), ""))
 
 
-def enter(runners: Sequence[Runner], timeout: float) -> list[Entrant]:
+def start_all(runners: Sequence[Runner], timeout: float) -> list[StartedRunner]:
     """Start each runner and try a canary on it, so that a broken install is reported once."""
     problems = {}
     for runner in runners:
@@ -55,21 +55,21 @@ def enter(runners: Sequence[Runner], timeout: float) -> list[Entrant]:
             _worker(runner, prepare(runner)).start()
         except StartError as error:
             problems[runner.name] = str(error)
-    entrants = []
+    started_runners = []
     for runner in runners:
         if runner.name not in problems:
             worker = _WORKERS[runner.name]
             try:
                 _try_canary(worker, timeout)
-                entrants.append(Entrant(runner, worker.launch, worker.versions))
+                started_runners.append(StartedRunner(runner, worker.launch, worker.versions))
                 continue
             except StartError as error:
                 worker.close()
                 problems[runner.name] = str(error)
-        entrants.append(
-            Entrant(runner, None, {}, tidy(f"{runner.name} did not start: {problems[runner.name]}"))
+        started_runners.append(
+            StartedRunner(runner, None, {}, tidy(f"{runner.name} did not start: {problems[runner.name]}"))
         )
-    return entrants
+    return started_runners
 
 
 def _try_first_program(worker: Worker, timeout: float) -> None:
@@ -106,8 +106,8 @@ def _worker(runner: Runner, launch: Launch | None) -> Worker:
     return worker
 
 
-def worker_of(entrant: Entrant) -> Worker:
-    return _worker(entrant.runner, entrant.launch)
+def worker_of(started: StartedRunner) -> Worker:
+    return _worker(started.runner, started.launch)
 
 
 def close_workers() -> None:
@@ -115,9 +115,9 @@ def close_workers() -> None:
         _WORKERS.popitem()[1].close()
 
 
-def _ask(entrant: Entrant, case: AnyCase | Row, timeout: float) -> Row | Callable[[], Row]:
+def _ask(started: StartedRunner, case: AnyCase | Row, timeout: float) -> Row | Callable[[], Row]:
     """A case that could not be built is its result already."""
-    return case if isinstance(case, Row) else examine(case, worker_of(entrant), timeout)
+    return case if isinstance(case, Row) else examine(case, worker_of(started), timeout)
 
 
 def _guarded(case_id: str, words: str, step: Callable[[], _T]) -> _T | Row:
@@ -133,7 +133,7 @@ def _guarded(case_id: str, words: str, step: Callable[[], _T]) -> _T | Row:
 
 
 Task = tuple[Ref, tuple[int, ...]]
-"""A case, and the positions of the entrants that still owe a result on it."""
+"""A case, and the positions of the runners that still owe a result on it."""
 
 
 def _built(tasks: Sequence[Task]) -> Iterator[list[tuple[str, AnyCase | Row, tuple[int, ...]]]]:
@@ -147,17 +147,19 @@ def _built(tasks: Sequence[Task]) -> Iterator[list[tuple[str, AnyCase | Row, tup
     yield built
 
 
-def run_batch(tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float) -> list[tuple[int, Row]]:
-    """Build each case once and give it to each entrant. Workers outlive the batch.
+def run_batch(
+    tasks: Sequence[Task], started_runners: Sequence[StartedRunner], timeout: float
+) -> list[tuple[int, Row]]:
+    """Build each case once and give it to each runner. Workers outlive the batch.
 
     Several cases are built, then run, then judged, because taking turns at each would empty the CPU's caches.
     """
     rows: list[tuple[int, Row]] = []
     words = "The outputs could not be judged"
     for built in _built(tasks):
-        for index, entrant in enumerate(entrants):
+        for index, started in enumerate(started_runners):
             asked = [
-                (name, _guarded(name, words, partial(_ask, entrant, case, timeout)))
+                (name, _guarded(name, words, partial(_ask, started, case, timeout)))
                 for name, case, owing in built
                 if index in owing
             ]

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution.bench import Entrant, Task, close_workers
+from onnx_conformance.execution.bench import StartedRunner, Task, close_workers
 from onnx_conformance.workers.environments import Launch, prepare
 from onnx_conformance.workers.runners import Runner, resolve
 
@@ -31,30 +31,43 @@ class _OnCluster(Executor):
         self._dask = dask
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        tasks, entrants, timeout = args
+        tasks, started_runners, timeout = args
         # Launches hold this machine's paths and environment variables. Dask would look inside a bare list.
-        return self._dask.submit(_Batch(fn, tasks, [replace(e, launch=None) for e in entrants], timeout))
+        return self._dask.submit(
+            _Batch(fn, tasks, [replace(e, launch=None) for e in started_runners], timeout)
+        )
 
 
 class _Batch:
     def __init__(
-        self, function: Callable[..., Any], tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float
+        self,
+        function: Callable[..., Any],
+        tasks: Sequence[Task],
+        started_runners: Sequence[StartedRunner],
+        timeout: float,
     ) -> None:
-        self.function, self.tasks, self.entrants, self.timeout = function, tasks, entrants, timeout
+        self.function, self.tasks, self.started_runners, self.timeout = (
+            function,
+            tasks,
+            started_runners,
+            timeout,
+        )
 
     def __call__(self) -> Any:
         with _ONE_BATCH_AT_A_TIME:
-            return self.function(self.tasks, [_here(entrant) for entrant in self.entrants], self.timeout)
+            return self.function(
+                self.tasks, [_here(started) for started in self.started_runners], self.timeout
+            )
 
 
-def _here(entrant: Entrant) -> Entrant:
-    if entrant.problem:
-        return entrant
-    runner = entrant.runner
+def _here(started: StartedRunner) -> StartedRunner:
+    if started.problem:
+        return started
+    runner = started.runner
     if runner.is_built_in and not runner.own_python:
         runner, launch = _built_in(runner.name)
-        return replace(entrant, runner=runner, launch=launch)
-    return replace(entrant, launch=prepare(runner))
+        return replace(started, runner=runner, launch=launch)
+    return replace(started, launch=prepare(runner))
 
 
 @cache

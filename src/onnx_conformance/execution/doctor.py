@@ -12,7 +12,7 @@ from onnx_conformance.cases.case import Case, Ref
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.cases.models import program_of
 from onnx_conformance.cases.programs import build_case
-from onnx_conformance.execution.bench import Entrant, run_batch
+from onnx_conformance.execution.bench import StartedRunner, run_batch
 from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.schemas import Schema, history
 
@@ -68,11 +68,11 @@ def _probes() -> Iterator[_Probe]:
             yield _Probe(name, schema, call(Draw.seeded(name, schema, name).value((3, 5))))
 
 
-def examine(entrant: Entrant, timeout: float) -> tuple[list[str], bool]:
+def examine(started: StartedRunner, timeout: float) -> tuple[list[str], bool]:
     """The findings, and whether the runner is fit for use: whether it gets anything right."""
-    is_exporter = entrant.runner.takes_programs
-    probes: list[Ref] = Selection().refs([entrant.runner])[:_PROGRAMS] if is_exporter else [*_probes()]
-    rows = [row for _, row in run_batch([(probe, (0,)) for probe in probes], [entrant], timeout)]
+    is_exporter = started.runner.takes_programs
+    probes: list[Ref] = Selection().refs([started.runner])[:_PROGRAMS] if is_exporter else [*_probes()]
+    rows = [row for _, row in run_batch([(probe, (0,)) for probe in probes], [started], timeout)]
     advice = ADVICE | (_EXPORTER_ADVICE if is_exporter else {})
     lines = []
     for status in (Status.PASS, *ADVICE):

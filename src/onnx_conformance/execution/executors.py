@@ -12,7 +12,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExe
 from contextlib import contextmanager
 from typing import Any
 
-from onnx_conformance.execution.bench import Entrant, Task, close_workers, run_batch
+from onnx_conformance.execution.bench import StartedRunner, Task, close_workers, run_batch
 from onnx_conformance.results.rows import Row
 
 BATCH_SECONDS = 0.4
@@ -59,10 +59,10 @@ def local_executor(jobs: int) -> Iterator[Executor]:
 
 
 def _timed(
-    tasks: Sequence[Task], entrants: Sequence[Entrant], timeout: float
+    tasks: Sequence[Task], started_runners: Sequence[StartedRunner], timeout: float
 ) -> tuple[float, list[tuple[int, Row]]]:
     start = time.monotonic()
-    rows = run_batch(tasks, entrants, timeout)
+    rows = run_batch(tasks, started_runners, timeout)
     return (time.monotonic() - start) / len(tasks), rows
 
 
@@ -70,7 +70,7 @@ def execute(
     executor: Executor,
     jobs: int,
     tasks: Sequence[Task],
-    entrants: Sequence[Entrant],
+    started_runners: Sequence[StartedRunner],
     timeout: float,
     seconds: float,
 ) -> Iterator[list[tuple[int, Row]]]:
@@ -79,7 +79,7 @@ def execute(
     start, size = 0, 1
     while pending or start < len(tasks):
         while start < len(tasks) and len(pending) < 2 * jobs - 1:
-            pending.add(executor.submit(_timed, tasks[start : start + size], entrants, timeout))
+            pending.add(executor.submit(_timed, tasks[start : start + size], started_runners, timeout))
             start += size
         done, pending = wait(pending, return_when=FIRST_COMPLETED)
         for future in done:

@@ -16,7 +16,7 @@ from onnx_conformance.cases.case import Ref, concerns, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution import cluster, folder
-from onnx_conformance.execution.bench import Entrant, close_workers, enter
+from onnx_conformance.execution.bench import StartedRunner, close_workers, start_all
 from onnx_conformance.execution.executors import BATCH_SECONDS, execute, local_executor
 from onnx_conformance.execution.folder import Earlier
 from onnx_conformance.results import journal
@@ -60,7 +60,7 @@ class Plan:
         return folder.journals_at(self.base(runner))
 
 
-def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
+def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[StartedRunner]:
     """Carry out a plan, telling `on_progress` how many results there are, and of how many."""
     refs = plan.selection.refs(plan.runners)
     shares = [plan.share(runner, refs) for runner in plan.runners]
@@ -72,14 +72,16 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
         on_cluster = stack.enter_context(cluster.cluster_executor(plan.scheduler)) if plan.scheduler else None
         for runner in plan.runners:
             stack.enter_context(folder.claim(plan.base(runner), runner.name, plan.earlier))
-        entrants = enter(plan.runners, plan.timeout)
-        headers = [_header(plan, entrant, own) for entrant, own in zip(entrants, shares, strict=True)]
-        kept = [_kept(plan, entrant, header) for entrant, header in zip(entrants, headers, strict=True)]
+        started_runners = start_all(plan.runners, plan.timeout)
+        headers = [_header(plan, started, own) for started, own in zip(started_runners, shares, strict=True)]
+        kept = [
+            _kept(plan, started, header) for started, header in zip(started_runners, headers, strict=True)
+        ]
 
         writers, owed = {}, []
-        for index, (entrant, (header, rows)) in enumerate(zip(entrants, kept, strict=True)):
-            owed.append(set() if entrant.problem else set(header.cases) - rows.keys())
-            if writer := _start_journal(plan, entrant, header, rows):
+        for index, (started, (header, rows)) in enumerate(zip(started_runners, kept, strict=True)):
+            owed.append(set() if started.problem else set(header.cases) - rows.keys())
+            if writer := _start_journal(plan, started, header, rows):
                 writers[index] = writer
                 stack.callback(writer.close)
         tasks = [(ref, tuple(i for i, ids in enumerate(owed) if ref.id in ids)) for ref in refs]
@@ -91,14 +93,14 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[Entrant]:
         jobs = min(plan.jobs or _default_jobs([ref for ref, _ in tasks]), max(len(tasks), 1))
         executor, jobs = on_cluster or (stack.enter_context(local_executor(jobs)), jobs)
         seconds = cluster.BATCH_SECONDS if on_cluster else BATCH_SECONDS
-        for batch in execute(executor, jobs, tasks, entrants, plan.timeout, seconds):
+        for batch in execute(executor, jobs, tasks, started_runners, plan.timeout, seconds):
             for index, writer in writers.items():
                 writer.append(row for owner, row in batch if owner == index)
             done += len(batch)
             on_progress(done, total)
         for writer in writers.values():
             writer.complete()
-    return entrants
+    return started_runners
 
 
 def _default_jobs(refs: Sequence[Ref]) -> int:
@@ -108,54 +110,54 @@ def _default_jobs(refs: Sequence[Ref]) -> int:
 
 
 def _start_journal(
-    plan: Plan, entrant: Entrant, header: Header, rows: dict[str, Row]
+    plan: Plan, started: StartedRunner, header: Header, rows: dict[str, Row]
 ) -> JournalWriter | None:
     """None for a runner that did not start, and whose earlier results would be lost to a journal that says so."""
-    if entrant.problem:
-        earlier = folder.results_of(entrant.runner.name, plan.out).values()
+    if started.problem:
+        earlier = folder.results_of(started.runner.name, plan.out).values()
         if plan.earlier is Earlier.REPLACE and not all(other.problem for other in earlier):
             return None
         failed = Verdict(Status.HARNESS_ERROR, "The runner did not start.")
         rows = {case: rows.get(case) or Row(case, failed) for case in header.cases}
     if plan.earlier is Earlier.SET_ASIDE:
-        for path in plan.journals(entrant.runner):
+        for path in plan.journals(started.runner):
             folder.set_aside(path)
-    writer = JournalWriter(plan.base(entrant.runner), header, rows.values())
+    writer = JournalWriter(plan.base(started.runner), header, rows.values())
     if plan.earlier in (Earlier.REPLACE, Earlier.SET_ASIDE):
         folder.clear_other_shards(plan.out, header, plan.earlier)
     return writer
 
 
-def _header(plan: Plan, entrant: Entrant, refs: Sequence[Ref]) -> Header:
+def _header(plan: Plan, started: StartedRunner, refs: Sequence[Ref]) -> Header:
     return Header(
         format=journal.FORMAT,
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         suite=version("onnx-conformance"),
         onnx=onnx.__version__,
         machine=this_machine(),
-        runner=entrant.runner.name,
-        role=entrant.runner.role,
-        ranked=entrant.runner.settings.ranked,
-        versions=entrant.versions,
-        options=recorded_options(entrant.runner),
-        options_digest=options_digest(entrant.runner),
-        problem=entrant.problem,
+        runner=started.runner.name,
+        role=started.runner.role,
+        ranked=started.runner.settings.ranked,
+        versions=started.versions,
+        options=recorded_options(started.runner),
+        options_digest=options_digest(started.runner),
+        problem=started.problem,
         profile="folders" if plan.selection.folder else plan.selection.profile,
         queries=list(plan.selection.queries),
         shard=plan.shard_name,
         cases=[ref.id for ref in refs],
-        witness=entrant.runner.settings.witness,
-        casts_for=entrant.runner.casts_for,
+        witness=started.runner.settings.witness,
+        casts_for=started.runner.casts_for,
     )
 
 
-def _kept(plan: Plan, entrant: Entrant, header: Header) -> tuple[Header, dict[str, Row]]:
+def _kept(plan: Plan, started: StartedRunner, header: Header) -> tuple[Header, dict[str, Row]]:
     """The header and the rows that the journal starts with."""
-    paths = plan.journals(entrant.runner)
+    paths = plan.journals(started.runner)
     if plan.earlier is not Earlier.RESUME or not paths:
         return header, {}
     earlier, rows = journal.read_journal(paths[0])
-    if earlier.format == 1 and earlier.options.items() <= entrant.runner.options.items():
+    if earlier.format == 1 and earlier.options.items() <= started.runner.options.items():
         earlier = replace(earlier, options=header.options, options_digest=header.options_digest)
     compared = {
         "cases": "selection of cases",
@@ -164,7 +166,7 @@ def _kept(plan: Plan, entrant: Entrant, header: Header) -> tuple[Header, dict[st
         "options": "set of options",
         "options_digest": "set of options",
     }
-    if not (earlier.problem or entrant.problem):
+    if not (earlier.problem or started.problem):
         compared["versions"] = "version of the backend"
     for name, words in compared.items():
         if getattr(earlier, name) != getattr(header, name):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from onnx_conformance.analysis import changes, table
 from onnx_conformance.analysis.table import Results
-from onnx_conformance.execution.bench import Entrant, close_workers, run_batch
+from onnx_conformance.execution.bench import StartedRunner, close_workers, run_batch
 from onnx_conformance.execution.run import Plan
 from onnx_conformance.results.journal import JournalWriter, read_journal
 
@@ -15,10 +15,10 @@ _EACH_IN_ITS_OWN = 25
 """A backend can take seconds to start, so further regressions share one fresh worker."""
 
 
-def confirm(plan: Plan, entrants: Sequence[Entrant], baseline: Results) -> None:
+def confirm(plan: Plan, started_runners: Sequence[StartedRunner], baseline: Results) -> None:
     """A case that gives another status the second time gets that one, and is marked as flaky."""
-    for entrant in (entrant for entrant in entrants if not entrant.problem):
-        path = plan.journals(entrant.runner)[0]
+    for started in (started for started in started_runners if not started.problem):
+        path = plan.journals(started.runner)[0]
         comparisons = [c for c in changes.compare(baseline, table.load([path])) if c.new]
         regressed = set(comparisons[0].of("regressions")["case"])
         if not regressed:
@@ -31,9 +31,9 @@ def confirm(plan: Plan, entrants: Sequence[Entrant], baseline: Results) -> None:
             ):
                 if count <= _EACH_IN_ITS_OWN:
                     close_workers()
-                [(_, again)] = run_batch([(ref, (0,))], [entrant], plan.timeout)
+                [(_, again)] = run_batch([(ref, (0,))], [started], plan.timeout)
                 if again.status is not rows[ref.id].status:
                     rows[ref.id] = replace(again, verdict=replace(again.verdict, flaky=rows[ref.id].status))
         finally:
             close_workers()
-        JournalWriter(plan.base(entrant.runner), header, rows.values()).complete()
+        JournalWriter(plan.base(started.runner), header, rows.values()).complete()

@@ -14,7 +14,7 @@ import pytest
 from onnx_conformance.cases.case import Ref, concerns, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution.bench import Entrant, enter, run_batch
+from onnx_conformance.execution.bench import StartedRunner, run_batch, start_all
 from onnx_conformance.gates.expectations import Expectations, outcome
 from onnx_conformance.gates.files import ExpectationsFile
 from onnx_conformance.gates.updating import Seen
@@ -28,7 +28,9 @@ _SHOWN = 5
 
 
 @dataclass
-class Contestant:
+class RunnerGate:
+    """A runner, and what its results are held to."""
+
     runner: Runner
     file: ExpectationsFile | None
     timeout: float
@@ -37,8 +39,8 @@ class Contestant:
     has_complained: bool = False
 
     @cached_property
-    def entrant(self) -> Entrant:
-        return enter([self.runner], self.timeout)[0]
+    def started(self) -> StartedRunner:
+        return start_all([self.runner], self.timeout)[0]
 
     @cached_property
     def expectations(self) -> Expectations:
@@ -51,28 +53,26 @@ class Root(pytest.Collector):
     NAME = "onnx-conformance"
 
     def __init__(
-        self, *, refs: Sequence[Ref], contestants: list[Contestant], selection: Selection, **node: Any
+        self, *, refs: Sequence[Ref], gates: list[RunnerGate], selection: Selection, **node: Any
     ) -> None:
         super().__init__(**node)
-        self.refs, self.contestants, self.selection = refs, contestants, selection
+        self.refs, self.gates, self.selection = refs, gates, selection
 
     def collect(self) -> Iterator[pytest.Item]:
         groups = defaultdict(list)
         for ref in self.refs:
             groups[_test_name(ref)].append(ref)
         for name, refs in groups.items():
-            for contestant in self.contestants:
-                if own := [ref for ref in refs if concerns(ref, contestant.runner)]:
-                    yield Cases.from_parent(self, name=name, contestant=contestant, refs=own)
-        for contestant in self.contestants:
-            expectations = contestant.expectations
+            for gate in self.gates:
+                if own := [ref for ref in refs if concerns(ref, gate.runner)]:
+                    yield Cases.from_parent(self, name=name, gate=gate, refs=own)
+        for gate in self.gates:
+            expectations = gate.expectations
             has_entries = any(
                 table.by_query for table in (expectations.general, *expectations.by_cpu.values())
             )
-            if has_entries and not contestant.is_updating:
-                yield StaleEntries.from_parent(
-                    self, name="expectations", contestant=contestant, selection=self.selection
-                )
+            if has_entries and not gate.is_updating:
+                yield StaleEntries.from_parent(self, name="expectations", gate=gate, selection=self.selection)
 
 
 def _test_name(ref: Ref) -> str:
@@ -84,11 +84,11 @@ def _test_name(ref: Ref) -> str:
 
 
 class _Item(pytest.Item):
-    def __init__(self, *, name: str, contestant: Contestant, **node: Any) -> None:
-        name = plain(f"{name}[{contestant.runner.name}]")
+    def __init__(self, *, name: str, gate: RunnerGate, **node: Any) -> None:
+        name = plain(f"{name}[{gate.runner.name}]")
         # An id that pytest derives from a name with brackets is not equal to the one that --lf reads back.
         super().__init__(name=name, nodeid=f"{Root.NAME}::{name}", **node)
-        self.contestant = contestant
+        self.gate = gate
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path / Root.NAME, 0, self.name
@@ -109,22 +109,20 @@ class Cases(_Item):
         """The class of the CPU, once for each answer that could not be compared."""
 
     def setup(self) -> None:
-        contestant = self.contestant
-        if problem := contestant.entrant.problem:
-            if contestant.has_complained:
-                pytest.skip(f"harness_error: {contestant.runner.name} did not start")
-            contestant.has_complained = True
+        gate = self.gate
+        if problem := gate.started.problem:
+            if gate.has_complained:
+                pytest.skip(f"harness_error: {gate.runner.name} did not start")
+            gate.has_complained = True
             pytest.fail(f"harness_error: {problem}", pytrace=False)
 
     def runtest(self) -> None:
-        contestant = self.contestant
+        gate = self.gate
         tasks = [(ref, (0,)) for ref in self.refs]
-        rows = [row for _, row in run_batch(tasks, [contestant.entrant], contestant.timeout)]
+        rows = [row for _, row in run_batch(tasks, [gate.started], gate.timeout)]
         self.seen = {row.case: Seen.of(row) for row in rows}
-        if not contestant.is_updating:
-            self.from_another_cpu = [
-                r.verdict.cpu for r in rows if contestant.expectations.is_from_another_cpu(r)
-            ]
+        if not gate.is_updating:
+            self.from_another_cpu = [r.verdict.cpu for r in rows if gate.expectations.is_from_another_cpu(r)]
             self._complain(rows)
         outcomes = [status for row in rows if (status := outcome(row))]
         outcomes += [Status.CRASH for row in rows if row.verdict.flaky is Status.CRASH]
@@ -134,7 +132,7 @@ class Cases(_Item):
             pytest.xfail(", ".join(f"{count} {status}" for status, count in known.items()))
 
     def _complain(self, rows: list[Row]) -> None:
-        expectations, label = self.contestant.expectations, self.contestant.entrant.label
+        expectations, label = self.gate.expectations, self.gate.started.label
         unexpected = [(row, words) for row in rows if (words := expectations.complaint(row, label))]
         distinct: dict[tuple[Status, str], str] = {}
         for row, words in unexpected:
@@ -151,5 +149,5 @@ class StaleEntries(_Item):
         self.selection = selection
 
     def runtest(self) -> None:
-        if complaints := self.contestant.expectations.stale_complaints(self.selection):
+        if complaints := self.gate.expectations.stale_complaints(self.selection):
             pytest.fail("\n".join(complaints), pytrace=False)

@@ -18,7 +18,7 @@ from onnx_conformance.gates.files import ExpectationsFile
 from onnx_conformance.gates.updating import Seen
 from onnx_conformance.locations import shipped
 from onnx_conformance.pytest_plugin import DEFAULT_EXPECTATIONS
-from onnx_conformance.pytest_plugin.items import Cases, Contestant, Root
+from onnx_conformance.pytest_plugin.items import Cases, Root, RunnerGate
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.texts import plain
 from onnx_conformance.workers.runners import Runner, resolve_all
@@ -39,13 +39,13 @@ class Conformance:
         self.refs = self._claim_arguments(self.selection.refs(runners), suites)
         self.is_updating: bool = option.onnx_update_expectations
         self.files: dict[Path, ExpectationsFile] = {}
-        self.contestants = []
+        self.gates = []
         command = shlex.join(
             ["pytest", *map(str, config.invocation_params.args), "--onnx-update-expectations"]
         )
         for runner in runners:
             file = self._expectations(runner, is_own_suite=suites is not None)
-            self.contestants.append(Contestant(runner, file, option.onnx_timeout, self.is_updating, command))
+            self.gates.append(RunnerGate(runner, file, option.onnx_timeout, self.is_updating, command))
         self.seen: defaultdict[str, dict[str, Seen]] = defaultdict(dict)
         self.from_another_cpu: defaultdict[str, list[str]] = defaultdict(list)
         self.closing_lines: list[str] = []
@@ -91,7 +91,7 @@ class Conformance:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Session):
-            arguments = {"refs": self.refs, "contestants": self.contestants, "selection": self.selection}
+            arguments = {"refs": self.refs, "gates": self.gates, "selection": self.selection}
             report.result.append(Root.from_parent(collector, name=Root.NAME, nodeid=Root.NAME, **arguments))
         return report
 
@@ -103,7 +103,7 @@ class Conformance:
         if isinstance(item, Cases) and call.when == "call":
             # An attribute of the report is what reaches the controller under xdist.
             seen = {case: list(own) for case, own in item.seen.items()} if self.is_updating else {}
-            vars(report)["onnx_outcomes"] = [item.contestant.runner.name, seen, item.from_another_cpu]
+            vars(report)["onnx_outcomes"] = [item.gate.runner.name, seen, item.from_another_cpu]
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -115,10 +115,10 @@ class Conformance:
         close_workers()
         if hasattr(self.config, "workerinput"):
             return
-        for contestant in self.contestants:
-            runner, file = contestant.runner, contestant.file
+        for gate in self.gates:
+            runner, file = gate.runner, gate.file
             if cpus := self.from_another_cpu[runner.name]:
-                self.closing_lines.append(contestant.expectations.cpu_notice(len(cpus), cpus[0]))
+                self.closing_lines.append(gate.expectations.cpu_notice(len(cpus), cpus[0]))
             if file and self.seen[runner.name]:
                 lines = updating.update(file, runner, self.seen[runner.name], self.selection)
                 try:

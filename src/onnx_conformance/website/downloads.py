@@ -20,7 +20,7 @@ _STATUSES = [status.value for status in Status]
 
 
 def write_downloads(site: Overview, folder: Path) -> None:
-    runners = reports.runner_records([entry.summary for entry in site.entries.values()])
+    runners = reports.runner_records([listed.summary for listed in site.columns.values()])
     operators: dict[str, dict[str, dict[str, int]]] = {
         name: {runner: {s: tally.of(s) for s in _STATUSES if tally.of(s)} for runner, tally in cells.items()}
         for (name,), cells in site.by_subject.items()
@@ -66,7 +66,7 @@ def matrix(site: Overview) -> dict[str, Any]:
             [suite, *_opsets(name, version), type_name, cells, int(is_beside)]
         )
     return {
-        "slugs": [entry.slug for entry in site.entries.values()],
+        "slugs": [listed.slug for listed in site.columns.values()],
         "tallies": list(kinds),
         "subjects": subjects,
     }

@@ -35,8 +35,8 @@ def subject_page(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A runner as the site lists it."""
+class ListedColumn:
+    """A column as the site lists it."""
 
     summary: Summary
     slug: str
@@ -65,21 +65,21 @@ class Overview:
         self.operator_scores = scores.operator_scores(results.for_score(), self.blamed)
         summaries = summarize(results, self.operator_scores)
         summaries.sort(key=lambda summary: _place(summary.column.latest.role))
-        self.entries: dict[str, Entry] = {}
+        self.columns: dict[str, ListedColumn] = {}
         for summary in summaries:
-            self.entries[summary.column.name] = self._entry(summary)
-        self.runners = list(self.entries)
+            self.columns[summary.column.name] = self._listed(summary)
+        self.runners = list(self.columns)
         self.profiles = {column.profile for column in results.columns}
 
-    def _entry(self, summary: Summary) -> Entry:
+    def _listed(self, summary: Summary) -> ListedColumn:
         header, slug = summary.column.latest, stem(summary.column.name).lstrip(".")[:80] or "runner"
-        while slug.lower() in (entry.slug.lower() for entry in self.entries.values()):
+        while slug.lower() in (listed.slug.lower() for listed in self.columns.values()):
             slug += "_"
         folder = built_in().get(RunnerName.parse(header.runner).base)
         settings = folder and read_settings(folder / "runner.toml")
         age = datetime.fromisoformat(self.latest.started) - datetime.fromisoformat(header.started)
         about = (settings.description, settings.url) if settings else ("", "")
-        return Entry(summary, slug, *about, age > STALE_AFTER)
+        return ListedColumn(summary, slug, *about, age > STALE_AFTER)
 
     @cached_property
     def counted(self) -> pd.DataFrame:

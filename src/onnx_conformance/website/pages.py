@@ -70,5 +70,5 @@ def _front_pages(site: Overview) -> Iterator[Page]:
     yield "index.html", "index.html", {}
     yield "matrix.html", "matrix.html", {"filters": downloads.filters(site)}
     yield "method.html", "method.html", {"meanings": MEANINGS, "gaps": declared_gaps()}
-    for entry in site.entries.values():
-        yield f"badges/{entry.slug}.svg", "badge.svg", {"entry": entry}
+    for listed in site.columns.values():
+        yield f"badges/{listed.slug}.svg", "badge.svg", {"listed": listed}

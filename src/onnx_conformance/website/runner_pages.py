@@ -66,11 +66,11 @@ def runner_pages(site: Overview) -> Iterator[Page]:
         grouped[finding.runner][finding.status, cause].append(finding)
     fixes, types = _fixes(site), site.type_support
 
-    for name, entry in site.entries.items():
+    for name, listed in site.columns.items():
         causes = sorted(map(Cause, grouped[name].values()), key=lambda cause: -cause.count)
         points = site.history.points.get(name, [])
         given = {
-            "entry": entry,
+            "listed": listed,
             "causes": {status: [c for c in causes if c.first.status == status] for status in GRAVEST_FIRST},
             "most": _SHOWN_CAUSES,
             "fixes": fixes.get(name, []),
@@ -82,7 +82,7 @@ def runner_pages(site: Overview) -> Iterator[Page]:
             "kinds": changes.KINDS,
             "has_types": name in types,
         }
-        yield entry.page, "runner.html", given
+        yield listed.page, "runner.html", given
         if name in types:
             tensors = types[name][~types[name]["type"].str.contains("-")]
             operators: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
@@ -90,5 +90,5 @@ def runner_pages(site: Overview) -> Iterator[Page]:
                 ["operator", "type", "verdict", "cast"]
             ].to_numpy():
                 operators[operator][type_name] = verdict, cast
-            given = {"entry": entry, "operators": operators, "types": in_type_order(tensors["type"])}
-            yield f"types/{entry.slug}.html", "types.html", given | {"meanings": capabilities.TYPE_VERDICTS}
+            given = {"listed": listed, "operators": operators, "types": in_type_order(tensors["type"])}
+            yield f"types/{listed.slug}.html", "types.html", given | {"meanings": capabilities.TYPE_VERDICTS}

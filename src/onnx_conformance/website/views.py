@@ -194,7 +194,7 @@ def _ranking(part: declared.Ranking, view: View, picker: _Picker) -> None:
     if scored(rows).empty:
         return
     ranking = [
-        [Phrase(str(name), page=site.entries[str(name)].page), Phrase(f"{own['score']:.2f}")]
+        [Phrase(str(name), page=site.columns[str(name)].page), Phrase(f"{own['score']:.2f}")]
         + [Phrase(f"{own[verdict]:,.0f}") for verdict in exporters.VERDICTS]
         for name, own in exporters.ranking(rows).iterrows()
     ]
