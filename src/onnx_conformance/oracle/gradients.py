@@ -22,7 +22,7 @@ from onnx_conformance.oracle.expected import Expected
 from onnx_conformance.oracle.graphs import Result, Scope
 from onnx_conformance.oracle.meanings import UnknownOperatorError
 from onnx_conformance.oracle.trial import Trial, current, running
-from onnx_conformance.spec.schemas import in_force
+from onnx_conformance.spec.schemas import Operator
 from onnx_conformance.spec.types import Array, DType, dtype_of, is_float, number_of
 from onnx_conformance.spec.values import Value
 
@@ -34,7 +34,10 @@ SHORT_STEP = 2.0**-22
 MOST_ELEMENTS = 4096
 """Each element costs two or four runs of the graph, so a real network's weights would take hours."""
 
-_STASHING = ("LayerNormalization", "GroupNormalization", "RMSNormalization")
+_CAST, _CAST_LIKE = Operator("", "Cast"), Operator("", "CastLike")
+_STASHING = {Operator("", f"{kind}Normalization") for kind in ("Layer", "Group", "RMS")}
+_REDUCE_SUM = Operator("", "ReduceSum")
+_ADDITIONS = (Operator("", "Add"), Operator("", "Sum"))
 _NARROW = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
 
@@ -78,8 +81,9 @@ class _WideScope(Scope):
 
     def _apply(self, node: NodeProto, inputs: list[Value]) -> list[Result]:
         """Leaves out any rounding to a narrower float, whose steps would swamp a difference, and notes the float."""
-        if node.op_type in ("Cast", "CastLike"):
-            is_like = node.op_type == "CastLike"
+        operator = Operator.of(node)
+        if operator in (_CAST, _CAST_LIKE):
+            is_like = operator == _CAST_LIKE
             to = (
                 number_of(super().read(node.input[1]).dtype)
                 if is_like
@@ -90,8 +94,8 @@ class _WideScope(Scope):
                 inputs = inputs[:1]
                 if inputs[0].dtype == FLOAT64:
                     current().step_types.add(dtype_of(to))
-        elif node.op_type in _STASHING:
-            schema = in_force("", node.op_type, self.opsets.get("", 0))
+        elif operator in _STASHING:
+            schema = self.schema_of(node)
             stated = {**(schema.attributes if schema else {}), **dict(self._attributes(node))}
             if stash := stated.get("stash_type"):
                 current().step_types.add(dtype_of(stash.i))
@@ -159,9 +163,9 @@ def _remembered(key: bytes, compute: Callable[[], Derivative]) -> Derivative:
 def _terms(scalar: str, producers: Mapping[str, NodeProto]) -> list[str]:
     """The values whose elements add up to a scalar."""
     node = producers.get(scalar)
-    if node is None or node.domain or node.op_type not in ("ReduceSum", "Add", "Sum"):
+    if node is None or Operator.of(node) not in (_REDUCE_SUM, *_ADDITIONS):
         return [scalar]
-    if node.op_type == "ReduceSum":
+    if Operator.of(node) == _REDUCE_SUM:
         return [node.input[0]]
     return [term for addend in node.input for term in _terms(addend, producers)]
 
@@ -171,7 +175,7 @@ def _is_of_higher_order(y: str, producers: Mapping[str, NodeProto]) -> bool:
     waiting, seen = [y], {y}
     while waiting:
         if node := producers.get(waiting.pop()):
-            if node.domain not in ("", "ai.onnx") or any(a.HasField("g") for a in node.attribute):
+            if Operator.of(node).domain or any(a.HasField("g") for a in node.attribute):
                 return True
             waiting += set(node.input) - seen
             seen.update(node.input)

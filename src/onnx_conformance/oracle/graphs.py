@@ -16,7 +16,7 @@ from onnx_conformance.oracle.arithmetic import FLOAT32, FLOAT64
 from onnx_conformance.oracle.expected import Expected, settle
 from onnx_conformance.oracle.meanings import Map, Meaning, Node, UnknownOperatorError, meaning_of
 from onnx_conformance.oracle.trial import computing_in, current
-from onnx_conformance.spec.schemas import Schema, in_force
+from onnx_conformance.spec.schemas import Schema, in_force, plain_domain
 from onnx_conformance.spec.types import (
     DTYPES,
     Array,
@@ -37,11 +37,7 @@ _MOST_KNOWN = 1000
 
 
 def opsets_of(owner: Any) -> dict[str, int]:
-    return {_domain(opset.domain): opset.version for opset in owner.opset_import}
-
-
-def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+    return {plain_domain(opset.domain): opset.version for opset in owner.opset_import}
 
 
 def with_initializers(graph: GraphProto, inputs: Mapping[str, Value]) -> dict[str, Value]:
@@ -122,18 +118,18 @@ class Scope:
         return has_subgraph or (meaning is not None and meaning.reads_scope)
 
     def schema_of(self, node: NodeProto) -> Schema | None:
-        domain = _domain(node.domain)
+        domain = plain_domain(node.domain)
         return in_force(domain, node.op_type, self.opsets.get(domain, 0))
 
     def _apply(self, node: NodeProto, inputs: list[Value]) -> list[Result]:
-        domain = _domain(node.domain)
+        domain = plain_domain(node.domain)
         given = dict(self._attributes(node))
         if local := self.functions.get((domain, node.op_type, node.overload)):
             return self._call(local, inputs, {a.name: a for a in local.attribute_proto} | given)
         schema = self.schema_of(node)
         if schema is None or not schema.reviewed:
-            opset = self.opsets.get(domain, 0)
-            raise UnknownOperatorError(f"the oracle does not know {node.op_type} at opset {opset}")
+            name, opset = f"{domain}.{node.op_type}".lstrip("."), self.opsets.get(domain, 0)
+            raise UnknownOperatorError(f"the oracle does not know {name} at opset {opset}")
         meaning = meaning_of(schema)
         if meaning is None or (current().expand_functions and not self.in_function):
             if body := _body(schema, node, given, inputs):

@@ -17,7 +17,7 @@ from typing import Annotated, Any, Protocol, TypeVar, get_args, get_type_hints
 import numpy as np
 
 from onnx_conformance.oracle import operators
-from onnx_conformance.spec.schemas import Schema
+from onnx_conformance.spec.schemas import Operator, Schema
 from onnx_conformance.spec.types import Array, DType, is_float, is_integer, is_native
 from onnx_conformance.spec.values import Value
 
@@ -125,18 +125,20 @@ def _converter(hint: Any) -> Callable[[Array], Any] | None:
     return next((h.__metadata__[0] for h in (hint, *get_args(hint)) if hasattr(h, "__metadata__")), None)
 
 
-_MEANINGS: dict[str, list[Meaning]] = {}
+_MEANINGS: dict[Operator, list[Meaning]] = {}
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
 def defines(
-    *names: str, since: int = 1, until: int = 10_000, magnifies_defaults: bool = False
+    *names: str, domain: str = "", since: int = 1, until: int = 10_000, magnifies_defaults: bool = False
 ) -> Callable[[_F], _F]:
     """Declare the meaning of the operators' versions from `since` to `until`, both included."""
 
     def register(function: _F) -> _F:
         for name in names:
-            _MEANINGS.setdefault(name, []).append(Meaning(function, since, until, magnifies_defaults))
+            _MEANINGS.setdefault(Operator(domain, name), []).append(
+                Meaning(function, since, until, magnifies_defaults)
+            )
         return function
 
     return register
@@ -151,6 +153,7 @@ def _load() -> None:
 @cache
 def meaning_of(schema: Schema) -> Meaning | None:
     _load()
-    found = [m for m in _MEANINGS.get(schema.name, []) if m.since <= schema.version <= m.until]
+    declared = _MEANINGS.get(Operator(schema.domain, schema.name), [])
+    found = [m for m in declared if m.since <= schema.version <= m.until]
     assert len(found) <= 1, f"{schema} has two meanings"
     return found[0] if found and schema.reviewed else None

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from onnx import defs, helper
+from onnx import NodeProto, defs, helper
 
 from onnx_conformance.spec.types import parse
 
-REVIEWED = {"": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1, "ai.onnx.preview.training": 1}
+ML, PREVIEW, TRAINING = "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training"
+
+REVIEWED = {"": 29, ML: 5, PREVIEW: 1, TRAINING: 1}
 """The newest opsets whose text the oracle follows. A later version may mean anything, so it is untested."""
 
 
@@ -86,25 +88,54 @@ class Schema:
                 yield Cell(self.name, self.version, parameter, name)
 
 
+class Operator(NamedTuple):
+    """A name means nothing without its domain: com.microsoft has a Gelu of its own."""
+
+    domain: str
+    name: str
+
+    @classmethod
+    def of(cls, node: NodeProto) -> Operator:
+        return cls(plain_domain(node.domain), node.op_type)
+
+
+def plain_domain(domain: str) -> str:
+    """The default domain has two spellings, of which we use the empty one."""
+    return "" if domain == "ai.onnx" else domain
+
+
+@cache
+def _registered() -> dict[Operator, list[Schema]]:
+    """The versions of every operator that onnx has a schema for, oldest first. Other packages may add to those."""
+    table: dict[Operator, list[Schema]] = {}
+    for raw in sorted(defs.get_all_schemas_with_history(), key=lambda s: (s.name, s.since_version)):
+        table.setdefault(Operator(raw.domain, raw.name), []).append(Schema(raw))
+    return table
+
+
 @cache
 def history() -> dict[str, list[Schema]]:
-    """Each operator's versions, oldest first."""
+    """The versions of ONNX's own operators, oldest first, by the bare names that ids use.
+
+    If an operator is promoted from a preview domain, its name stands for the one in the default domain.
+    """
     table: dict[str, list[Schema]] = {}
-    for raw in sorted(defs.get_all_schemas_with_history(), key=lambda s: (s.name, s.since_version)):
-        table.setdefault(raw.name, []).append(Schema(raw))
+    for (domain, name), versions in _registered().items():
+        if not domain or (domain.startswith("ai.onnx.") and name not in table):
+            table[name] = versions
     return table
 
 
 @cache
 def in_force(domain: str, operator: str, opset: int) -> Schema | None:
     """The version of an operator that an opset selects."""
-    versions = history().get(operator, [])
-    return next((s for s in reversed(versions) if s.domain == domain and s.version <= opset), None)
+    versions = _registered().get(Operator(domain, operator), [])
+    return next((schema for schema in reversed(versions) if schema.version <= opset), None)
 
 
 @cache
 def lowest_ir_version(domain: str, opset: int) -> int:
     """The IR version of the first onnx release that had this opset."""
-    column = {"": 2, "ai.onnx.ml": 3}.get(domain, 4)
+    column = {"": 2, ML: 3}.get(domain, 4)
     rows: list[tuple[Any, ...]] = list(helper.VERSION_TABLE)
     return int(min(row[1] for row in rows if len(row) > column and row[column] >= opset))

@@ -22,7 +22,7 @@ from onnx import (
 )
 
 from onnx_conformance.spec.nesting import subgraphs
-from onnx_conformance.spec.schemas import Schema, in_force
+from onnx_conformance.spec.schemas import Schema, history, in_force, plain_domain
 from onnx_conformance.spec.types import declare, describe, dtype_of, is_float, is_integer, name_of
 
 SMALL = 64
@@ -63,7 +63,7 @@ class _Value:
 
 def uses_in(model: ModelProto) -> list[tuple[NodeProto, Use]]:
     """Every node, in subgraphs too. The model should have been through shape inference."""
-    opsets = {"" if o.domain == "ai.onnx" else o.domain: o.version for o in model.opset_import}
+    opsets = {plain_domain(o.domain): o.version for o in model.opset_import}
     found: list[tuple[NodeProto, Use]] = []
     _walk(model.graph, ChainMap(), opsets, found, is_main=True)
     return found
@@ -81,22 +81,21 @@ def _walk(
     values = outer.new_child({value.name: _Value(value.type, is_input=is_main) for value in graph.input})
     values.update((tensor.name, _constant(tensor)) for tensor in graph.initializer)
     for node in graph.node:
-        domain = "" if node.domain == "ai.onnx" else node.domain
+        domain = plain_domain(node.domain)
         schema = in_force(domain, node.op_type, opsets.get(domain, 0))
         inputs = [values.get(name, _Value(TypeProto())) if name else None for name in node.input]
-        is_derived = node.op_type in ("Shape", "Size") or (
-            any(inputs) and all(x.constant or x.is_derived for x in inputs if x)
-        )
+        reads_shape = not domain and node.op_type in ("Shape", "Size")
+        is_derived = reads_shape or (any(inputs) and all(x.constant or x.is_derived for x in inputs if x))
         outputs = [
             _Value(
                 _output_type(schema, index, declared.get(name), inputs), None, False, len(found), is_derived
             )
             for index, name in enumerate(node.output)
         ]
-        if schema and schema.name == "Constant" and node.attribute:
+        if not domain and node.op_type == "Constant" and schema and node.attribute:
             outputs = [_constant(node.attribute[0].t if node.attribute[0].HasField("t") else _literal(node))]
         sources = tuple(sorted({x.source for x in inputs if x and x.source is not None}))
-        if schema is None:
+        if schema is None or schema not in history().get(schema.name, []):
             use = Use(".".join(filter(None, [domain, node.op_type])), 0, frozenset(), frozenset(), sources)
         else:
             traits = frozenset(_traits(schema, node, inputs))

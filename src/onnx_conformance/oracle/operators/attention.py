@@ -20,6 +20,7 @@ from onnx_conformance.oracle.meanings import Node, Real, Subgraph, Tensor, as_re
 from onnx_conformance.oracle.operators.normalization import at_least_float32
 from onnx_conformance.oracle.operators.softmax import softmax
 from onnx_conformance.oracle.trial import precision
+from onnx_conformance.spec.schemas import PREVIEW
 from onnx_conformance.spec.types import Array, DType, dtype_of, epsilon, is_integer, round_to
 
 
@@ -129,7 +130,7 @@ def attention(
     return y.moved(join_heads) if is_packed else y, *present, stages[qk_matmul_output_mode]
 
 
-@defines("FlexAttention")
+@defines("FlexAttention", domain=PREVIEW)
 def flex_attention(
     q: Real,
     k: Real,

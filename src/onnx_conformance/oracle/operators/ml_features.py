@@ -9,22 +9,23 @@ import numpy as np
 
 from onnx_conformance.oracle.accuracy import Bounded, carry, exact, function, rounded, summed, unspecified
 from onnx_conformance.oracle.meanings import Ints, Map, Node, Number, Real, Tensor, defines
+from onnx_conformance.spec.schemas import ML
 from onnx_conformance.spec.types import Array, is_float
 
 
-@defines("ArrayFeatureExtractor")
+@defines("ArrayFeatureExtractor", domain=ML)
 def array_feature_extractor(x: Tensor, y: Ints) -> Tensor:
     unspecified("a negative index", min(y, default=0) < 0)
     unspecified("whether features taken from a vector gain a batch axis", x.ndim == 1)
     return np.atleast_2d(x)[..., y]
 
 
-@defines("Binarizer")
+@defines("Binarizer", domain=ML)
 def binarizer(x: Number, *, threshold: float) -> Bounded:
     return exact(np.where(x > threshold, 1, 0))
 
 
-@defines("FeatureVectorizer")
+@defines("FeatureVectorizer", domain=ML)
 def feature_vectorizer(*inputs: Real, inputdimensions: list[int] | None) -> Bounded:
     blocks = [x.reshape(len(x), np.prod(x.shape[1:], dtype=int)) for x in map(np.atleast_2d, inputs)]
     widths = [block.shape[1] for block in blocks]
@@ -36,7 +37,7 @@ def feature_vectorizer(*inputs: Real, inputdimensions: list[int] | None) -> Boun
     return exact(np.concatenate(fitted, 1))
 
 
-@defines("Imputer")
+@defines("Imputer", domain=ML)
 def imputer(
     x: Tensor,
     *,
@@ -53,7 +54,7 @@ def imputer(
     return np.where(is_missing, imputed.squeeze(), x)
 
 
-@defines("Normalizer")
+@defines("Normalizer", domain=ML)
 def normalizer(x: Real, *, norm: str) -> Bounded:
     if norm == "MAX":
         unspecified("whether NaN is the maximum", np.isnan(x))
@@ -65,7 +66,7 @@ def normalizer(x: Real, *, norm: str) -> Bounded:
     return function(np.where(divisor == 0, x, x / divisor))
 
 
-@defines("Scaler")
+@defines("Scaler", domain=ML)
 def scaler(x: Real, *, offset: list[float] | None, scale: list[float] | None) -> Bounded:
     """The input may be converted to the output's type first."""
     unspecified("an absent offset or scale", not offset or not scale)
@@ -73,7 +74,7 @@ def scaler(x: Real, *, offset: list[float] | None, scale: list[float] | None) ->
     return rounded((x - shift) * factor, 2, cancels=x * factor)
 
 
-@defines("OneHotEncoder")
+@defines("OneHotEncoder", domain=ML)
 def one_hot_encoder(
     x: Tensor, *, cats_int64s: list[int] | None, cats_strings: list[str] | None, zeros: int
 ) -> Bounded:
@@ -90,7 +91,7 @@ def _looked_up(x: Array, table: Mapping[Any, Any], default: Any, dtype: Any) -> 
     return np.array([table.get(key, default) for key in x.reshape(-1).tolist()], dtype).reshape(x.shape)
 
 
-@defines("CategoryMapper")
+@defines("CategoryMapper", domain=ML)
 def category_mapper(
     x: Tensor, *, cats_int64s: list[int], cats_strings: list[str], default_int64: int, default_string: str
 ) -> Tensor:
@@ -101,7 +102,7 @@ def category_mapper(
     return _looked_up(x, dict(zip(keys, cats_strings, strict=True)), default_string, object)
 
 
-@defines("LabelEncoder", until=1)
+@defines("LabelEncoder", domain=ML, until=1)
 def label_encoder_by_position(
     x: Tensor, *, classes_strings: list[str], default_int64: int, default_string: str
 ) -> Tensor:
@@ -121,7 +122,7 @@ def _listed(attributes: dict[str, Any], prefix: str) -> Array:
     return attributes[f"{prefix}_tensor"]
 
 
-@defines("LabelEncoder", since=2)
+@defines("LabelEncoder", domain=ML, since=2)
 def label_encoder(x: Tensor, *, node: Node, **attributes: Any) -> Tensor:
     """Version 2 compares the bits of floats. Version 4 lets any NaN match any other."""
     keys, values = _listed(attributes, "keys"), _listed(attributes, "values")
@@ -142,7 +143,7 @@ def label_encoder(x: Tensor, *, node: Node, **attributes: Any) -> Tensor:
     return np.append(values, default)[found].reshape(x.shape)
 
 
-@defines("CastMap")
+@defines("CastMap", domain=ML)
 def cast_map(x: Map, *, cast_to: str, map_form: str, max_map: int) -> Bounded:
     """The text gives no shape. One row is customary."""
     keys = range(max_map) if map_form == "SPARSE" else sorted(x)
@@ -164,7 +165,7 @@ def _whole(item: str | float) -> int:
         return int(np.nan_to_num(float(item), posinf=0, neginf=0))
 
 
-@defines("DictVectorizer")
+@defines("DictVectorizer", domain=ML)
 def dict_vectorizer(
     x: Map, *, int64_vocabulary: list[int] | None, string_vocabulary: list[str] | None
 ) -> Bounded:
@@ -176,7 +177,7 @@ def dict_vectorizer(
     return exact(np.array([x.get(key, 0) for key in vocabulary], x.dtype))
 
 
-@defines("ZipMap")
+@defines("ZipMap", domain=ML)
 def zip_map(
     x: Tensor, *, classlabels_int64s: list[int] | None, classlabels_strings: list[str] | None
 ) -> list[dict[Any, Array]]:

@@ -16,6 +16,7 @@ from onnx_conformance.oracle.accuracy import Bounded, carry, exact, function, su
 from onnx_conformance.oracle.meanings import Real, defines
 from onnx_conformance.oracle.operators.activations import logistic, sigmoid
 from onnx_conformance.oracle.operators.softmax import softmax
+from onnx_conformance.spec.schemas import ML
 from onnx_conformance.spec.types import Array
 
 ONE_SCORE = "how one score stands for two classes"
@@ -69,7 +70,7 @@ def _linear(x: Array, coefficients: Any, intercepts: Any) -> Bounded:
     return summed(x @ weights.T + bias, np.abs(x) @ np.abs(weights).T + np.abs(bias), x.shape[1] + 2)
 
 
-@defines("LinearRegressor")
+@defines("LinearRegressor", domain=ML)
 def linear_regressor(
     x: Real, *, coefficients: list[float], intercepts: list[float] | None, post_transform: str, targets: int
 ) -> Bounded:
@@ -77,7 +78,7 @@ def linear_regressor(
     return transformed(scores.reshape((len(scores.truth), targets)), post_transform)
 
 
-@defines("LinearClassifier")
+@defines("LinearClassifier", domain=ML)
 def linear_classifier(
     x: Real, *, coefficients: list[float], intercepts: list[float] | None, post_transform: str, **labels: Any
 ) -> tuple[Bounded, Bounded]:
@@ -104,7 +105,7 @@ def _kernels(x: Array, attributes: dict[str, Any]) -> Array:
     return carry(function(inner**degree) if kind == "POLY" else function(np.tanh(inner), cancels=1))
 
 
-@defines("SVMRegressor")
+@defines("SVMRegressor", domain=ML)
 def svm_regressor(
     x: Real,
     *,
@@ -126,7 +127,7 @@ def svm_regressor(
     return transformed(score, post_transform)
 
 
-@defines("SVMClassifier")
+@defines("SVMClassifier", domain=ML)
 def svm_classifier(
     x: Real,
     *,

@@ -10,6 +10,7 @@ import numpy as np
 from onnx_conformance.oracle.accuracy import Bounded, carry, rounded, summed, unspecified
 from onnx_conformance.oracle.meanings import Real, defines
 from onnx_conformance.oracle.operators.ml_models import both_classes, labels_of, top_class, transformed
+from onnx_conformance.spec.schemas import ML
 from onnx_conformance.spec.types import Array
 
 _MODES = (
@@ -82,7 +83,7 @@ def _aggregated(
     return summed(total + base, size + np.abs(base), int(counts.max(initial=0)) + 2)
 
 
-@defines("TreeEnsemble")
+@defines("TreeEnsemble", domain=ML)
 def tree_ensemble(
     x: Real, *, aggregate_function: int, n_targets: int | None, post_transform: int, **a: Any
 ) -> Bounded:
@@ -144,14 +145,14 @@ def _scores_by_ids(x: Array, a: dict[str, Any], prefix: str, targets: int, base:
     return _aggregated(forest.leaves(np.atleast_2d(x)), votes, targets, function, base if base.size else 0)
 
 
-@defines("TreeEnsembleRegressor")
+@defines("TreeEnsembleRegressor", domain=ML)
 def tree_ensemble_regressor(x: Real, *, n_targets: int | None, post_transform: str, **a: Any) -> Bounded:
     unspecified("an absent number of targets", n_targets is None)
     scores = _scores_by_ids(x, a, "target", n_targets or max(a["target_ids"]) + 1, _reals(a, "base_values"))
     return transformed(scores, post_transform)
 
 
-@defines("TreeEnsembleClassifier")
+@defines("TreeEnsembleClassifier", domain=ML)
 def tree_ensemble_classifier(x: Real, *, post_transform: str, **a: Any) -> tuple[Bounded, Bounded]:
     labels, base = labels_of(a), _reals(a, "base_values")
     if len(labels) == 2 and len(set(a["class_ids"])) == 1:

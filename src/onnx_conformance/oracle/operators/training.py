@@ -12,6 +12,7 @@ from onnx_conformance.oracle.graphs import Scope
 from onnx_conformance.oracle.meanings import Int, Node, Real, Tensor, defines
 from onnx_conformance.oracle.operators.normalization import coarsest
 from onnx_conformance.oracle.trial import precision
+from onnx_conformance.spec.schemas import TRAINING
 from onnx_conformance.spec.types import Array, epsilon
 
 
@@ -33,7 +34,7 @@ def _each_tensor(
     return tuple(result for kind in zip(*results, strict=True) for result in kind)
 
 
-@defines("Adagrad")
+@defines("Adagrad", domain=TRAINING)
 def adagrad(
     rate: Real,
     t: Int,
@@ -55,7 +56,7 @@ def adagrad(
     return _each_tensor(update, inputs, 3, node)
 
 
-@defines("Adam", magnifies_defaults=True)
+@defines("Adam", domain=TRAINING, magnifies_defaults=True)
 def adam(
     rate: Real,
     t: Int,
@@ -82,7 +83,7 @@ def adam(
     return _each_tensor(update, inputs, 4, node)
 
 
-@defines("Momentum")
+@defines("Momentum", domain=TRAINING)
 def momentum(
     rate: Real,
     t: Int,
@@ -102,7 +103,7 @@ def momentum(
     return _each_tensor(update, inputs, 3, node)
 
 
-@defines("Gradient")
+@defines("Gradient", domain=TRAINING)
 def gradient(
     *inputs: Tensor, xs: list[str], y: str, zs: list[str] | None, node: Node, scope: Scope
 ) -> tuple[Bounded | None, ...]:
