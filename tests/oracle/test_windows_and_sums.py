@@ -45,6 +45,34 @@ def test_same_padding_reckons_with_the_dilated_kernel(side, expected):
     assert y[0, 0].tolist() == [0, *expected]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_convolutions_are_their_formulas_term_by_term(seed):
+    rng = np.random.default_rng(seed)
+    rank, group = 1 + seed % 3, 1 + seed % 2
+    kernel, strides, dilations = rng.integers(1, 3, (3, rank), endpoint=True)
+    begins, ends = rng.integers(0, 2, (2, rank))
+    places = rng.integers(3, 5, rank)
+    image = (places - 1) * strides + (kernel - 1) * dilations + 1 - begins - ends
+    x, z = rng.normal(size=(2, 2 * group, *image)), rng.normal(size=(2, 3 * group, *places))
+    w, b = rng.normal(size=(3 * group, 2, *kernel)), rng.normal(size=3 * group)
+
+    convolved, transposed = np.zeros(z.shape), np.zeros(x.shape)
+    for m, *o in np.ndindex(z.shape[1:]):
+        convolved[:, m, *o] = b[m]
+        for c, *k in np.ndindex(w.shape[1:]):
+            channel, i = m // 3 * 2 + c, o * strides + k * dilations - begins
+            if ((i >= 0) & (i < image)).all():
+                convolved[:, m, *o] += x[:, channel, *i] * w[m, c, *k]
+                transposed[:, channel, *i] += z[:, m, *o] * w[m, c, *k]
+
+    pads = begins.tolist() + ends.tolist()
+    placement = (
+        f"<group = {group}, strides = {strides.tolist()}, dilations = {dilations.tolist()}, pads = {pads}>"
+    )
+    assert run(f"y = Conv {placement} (x, w, b)", 22, x=x, w=w, b=b) == pytest.approx(convolved)
+    assert run(f"y = ConvTranspose {placement} (z, w)", 22, z=z, w=w) == pytest.approx(transposed)
+
+
 def test_conv_transpose_is_the_adjoint_of_conv():
     rng = np.random.default_rng(0)
     x, w, y = (rng.normal(size=shape) for shape in ((2, 4, 7, 8), (6, 2, 3, 2), (2, 6, 4, 3)))

@@ -24,41 +24,59 @@ from onnx_conformance.oracle.operators.windows import Window, note_early_same
 from onnx_conformance.spec.types import Array, is_integer
 
 
-def _filtered(patches: Iterable[Array], w: Array, group: int) -> Array:
-    """The sum, over the kernel and a group's channels, of each weight times the patch that it meets."""
-    maps, depth = w.shape[:2]
-    kernels = np.moveaxis(w.reshape(group, maps // group, depth, prod(w.shape[2:])), -1, 0).copy()
-    y: Any = 0.0
-    for patch, kernel in zip(patches, kernels, strict=True):
-        batch, _, *steps = patch.shape
-        y += (kernel @ patch.reshape(batch, group, depth, prod(steps))).reshape(batch, maps, *steps)
-    return np.asarray(y)
-
-
-def _biased(
-    bilinear: Callable[[Array, Array], Array], x: Array, w: Array, b: Array | None, count: int
-) -> Bounded:
-    bias = np.zeros(()) if b is None else b.reshape(-1, *[1] * (w.ndim - 2))
-    size = bilinear(np.abs(x), np.abs(w)) + np.abs(bias)
-    y = summed(bilinear(x, w) + bias, size, count + 1, whole=are_whole(x, w, bias))
-    return y.widened(operand_error(bilinear, x, w))
-
-
-def convolve(x: Array, w: Array, b: Array | None, attributes: dict[str, Any]) -> Bounded:
-    window = Window.over(x.shape[2:], w.shape[2:], attributes)
-    unspecified("a kernel wider than its padded input", window.room < 0)
-    is_padded = (window.begins + window.ends).any()
-    unspecified("padding times a weight that is not finite", is_padded and not np.isfinite(w).all())
-    return _biased(
-        lambda x, w: _filtered(window.gather(x), w, attributes["group"]), x, w, b, prod(w.shape[1:])
-    )
-
-
 @defines("Conv")
 def conv(x: Real, w: Real, b: Real | None, *, node: Node, **attributes: Any) -> Bounded:
     if node.version < 11:
         note_early_same(attributes)
     return convolve(x, w, b, attributes)
+
+
+def convolve(x: Array, w: Array, b: Array | None, attributes: dict[str, Any]) -> Bounded:
+    """Y[n, m, o] = B[m] + the sum of X[n, c, o * stride + k * dilation - pad] * W[m, c, k].
+
+    The sum is over each position k of the kernel and each channel c of m's group. X is zero outside the image.
+    """
+    window = Window.over(x.shape[2:], w.shape[2:], attributes)
+    unspecified("a kernel wider than its padded input", window.room < 0)
+    is_padded = (window.begins + window.ends).any()
+    unspecified("padding times a weight that is not finite", is_padded and not np.isfinite(w).all())
+
+    def products(x: Array, w: Array) -> Array:
+        x_at = window.gather(x)  # x_at[k][n, c, o] is X[n, c, o * stride + k * dilation - pad].
+        return _sum_over_kernel(x_at, w, attributes["group"])
+
+    return _plus_bias(products, x, w, b, terms=prod(w.shape[1:]))
+
+
+def _sum_over_kernel(x_at: Iterable[Array], w: Array, group: int) -> Array:
+    y: Any = 0.0
+    for x_at_k, w_at_k in zip(x_at, _by_position(w), strict=True):
+        y += _sum_over_channels(x_at_k, w_at_k, group)
+    return np.asarray(y)
+
+
+def _by_position(w: Array) -> Array:
+    """The matrix W[:, :, k] for each position k of the kernel, in row-major order."""
+    return np.moveaxis(w.reshape(*w.shape[:2], prod(w.shape[2:])), -1, 0).copy()
+
+
+def _sum_over_channels(x: Array, w: Array, group: int) -> Array:
+    """Y[n, m, o] = the sum of X[n, c, o] * W[m, c] over the channels c of m's group: a matrix product for each."""
+    batch, _, *image = x.shape
+    maps, channels_per_group = w.shape
+    x_by_group = x.reshape(batch, group, channels_per_group, prod(image))
+    w_by_group = w.reshape(group, maps // group, channels_per_group)
+    return (w_by_group @ x_by_group).reshape(batch, maps, *image)
+
+
+def _plus_bias(
+    products: Callable[[Array, Array], Array], x: Array, w: Array, b: Array | None, *, terms: int
+) -> Bounded:
+    """`products(x, w) + b` under the rule for sums, where each element has so many products."""
+    bias = np.zeros(()) if b is None else b.reshape(-1, *[1] * (w.ndim - 2))
+    y = products(x, w) + bias
+    size = products(np.abs(x), np.abs(w)) + np.abs(bias)
+    return summed(y, size, terms + 1, whole=are_whole(x, w, bias)).widened(operand_error(products, x, w))
 
 
 def _transposed_window(x: Array, w: Array, attributes: dict[str, Any], version: int) -> Window:
@@ -83,16 +101,19 @@ def _transposed_window(x: Array, w: Array, attributes: dict[str, Any], version: 
 
 @defines("ConvTranspose")
 def conv_transpose(x: Real, w: Real, b: Real | None, *, group: int, node: Node, **attributes: Any) -> Bounded:
+    """X[n, c, i] * W[c, m, k] is added to Y[n, m, i * stride + k * dilation - pad], for each map m of c's group."""
     window = _transposed_window(x, w, attributes, node.version)
-    batch, depth, maps = len(x), len(w) // group, w.shape[1] * group
+    channels_per_group, maps_per_group, kernel = len(w) // group, w.shape[1], w.shape[2:]
+    maps = group * maps_per_group
+    # W[c, m, k] becomes W[m, c, k], as Conv has it.
+    by_group = w.reshape(group, channels_per_group, maps_per_group, *kernel)
+    w = by_group.swapaxes(1, 2).reshape(maps, channels_per_group, *kernel)
 
-    def spread(x: Array, w: Array) -> Array:
-        columns = x.reshape(batch, group, depth, prod(window.steps))
-        kernels = w.reshape(group, depth, maps // group, prod(window.kernel)).transpose(3, 0, 2, 1).copy()
-        parts = ((kernel @ columns).reshape(batch, maps, *window.steps) for kernel in kernels)
-        return window.scatter(parts, (batch, maps), np.float64)
+    def products(x: Array, w: Array) -> Array:
+        y_at = (_sum_over_channels(x, w_at_k, group) for w_at_k in _by_position(w))
+        return window.scatter(y_at, (len(x), maps), np.float64)
 
-    return _biased(spread, x, w, b, depth * prod(w.shape[2:]))
+    return _plus_bias(products, x, w, b, terms=channels_per_group * prod(kernel))
 
 
 @defines("DeformConv")
@@ -122,9 +143,9 @@ def deform_conv(
 
     def filtered(values: Array, w: Array) -> Array:
         patches = np.moveaxis(values.reshape(batch, channels, taps, *steps), 2, 0)
-        return _filtered(patches, w, attributes["group"])
+        return _sum_over_kernel(patches, w, attributes["group"])
 
-    y = _biased(filtered, samples * factors, w, b, prod(w.shape[1:]) + 1)
+    y = _plus_bias(filtered, samples * factors, w, b, terms=prod(w.shape[1:]) + 1)
     # The samples err independently, so their errors add in quadrature.
     return within(y.truth, y.error + np.sqrt(filtered((errors * factors) ** 2, w**2)), y.rule)
 

@@ -1,4 +1,7 @@
-"""The operators that normalise a tensor by statistics of its own."""
+"""The operators that normalise a tensor by statistics of its own.
+
+Each meaning has the specification's steps. The accuracy rules that wrap them are at the end.
+"""
 
 from __future__ import annotations
 
@@ -30,51 +33,6 @@ def coarsest(node: Node) -> DType:
     return max((d for d in node.dtypes if d is not None and is_float(d)), key=epsilon)
 
 
-def _average(terms: Array, axes: tuple[int, ...], cancels: Array | float = 0) -> Bounded:
-    count = count_along(terms, axes)
-    mean, size = (part.sum(axes, keepdims=True) / count for part in (terms, np.abs(terms)))
-    return summed(mean, size + cancels, count + 1)
-
-
-def _moments(x: Array, axes: tuple[int, ...], *, one_pass: bool = False) -> tuple[Array, Array]:
-    """The mean and the population variance.
-
-    `one_pass` also admits E[x^2] - E[x]^2, which cancels, for an operator whose function body has that form.
-    """
-    mean = _average(x, axes)
-    variance = _average((x - mean.truth) ** 2, axes, cancels=3 * mean.truth**2 if one_pass else 0)
-    return carry(mean), carry(variance)
-
-
-def _inverse_root(variance: Array, epsilon: float) -> Bounded:
-    return function(1 / np.sqrt(variance + epsilon))
-
-
-def _shifted(x: Array, mean: Array, factor: Array, bias: Array | float = 0) -> Bounded:
-    """Kernels fold this into one multiplication and one addition, whose terms cancel."""
-    return rounded((x - mean) * factor + bias, 2, cancels=2 * (np.abs(x) + np.abs(mean)) * np.abs(factor))
-
-
-def _per_channel(parameter: Array, x: Array) -> Array:
-    return parameter.reshape(parameter.shape + (1,) * (x.ndim - 1 - parameter.ndim))
-
-
-def _batch_normalized(x: Array, scale: Array, b: Array, mean: Array, var: Array, epsilon: float) -> Bounded:
-    factor = scale * carry(_inverse_root(var, epsilon))
-    return _shifted(x, _per_channel(mean, x), _per_channel(factor, x), _per_channel(b, x))
-
-
-def _batch_moments(x: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """Statistics over every axis that parameters of this shape do not have."""
-    unspecified("the statistics of an empty batch", x.size == 0)
-    mean, var = _moments(x, (0, *range(1 + len(shape), x.ndim)))
-    return mean.reshape(shape), var.reshape(shape)
-
-
-def _running(old: Array, current: Array, momentum: float) -> Bounded:
-    return rounded(old * momentum + current * (1 - momentum), cancels=2 * (np.abs(old) + np.abs(current)))
-
-
 @defines("BatchNormalization", since=14)
 def batch_normalization(
     x: Real,
@@ -91,9 +49,9 @@ def batch_normalization(
     with precision(coarsest(node)):
         if not training_mode:
             return _batch_normalized(x, scale, b, input_mean, input_var, epsilon)
-        mean, var = _batch_moments(x, scale.shape)
-        y = _batch_normalized(x, scale, b, mean, var, epsilon)
-        return y, _running(input_mean, mean, momentum), _running(input_var, var, momentum)
+        current_mean, current_var = _batch_statistics(x, scale.shape)
+        y = _batch_normalized(x, scale, b, current_mean, current_var, epsilon)
+        return y, _running(input_mean, current_mean, momentum), _running(input_var, current_var, momentum)
 
 
 @defines("BatchNormalization", until=13)
@@ -116,7 +74,7 @@ def batch_normalization_by_outputs(
     if not is_training:
         return _batch_normalized(x, scale, b, mean, var, epsilon)
     unspecified("statistics for each feature, in tensors of size C", not spatial and scale.ndim < x.ndim - 1)
-    saved_mean, saved_var = _batch_moments(x, scale.shape)
+    saved_mean, saved_var = _batch_statistics(x, scale.shape)
     count = x.size // max(scale.size, 1)
     # These versions do not say which variance runs. What is saved of it is the backend's own affair.
     by_sample = _running(var, saved_var * count / max(count - 1, 1), momentum)
@@ -129,37 +87,52 @@ def batch_normalization_by_outputs(
     )
 
 
+def _batch_normalized(x: Array, scale: Array, b: Array, mean: Array, var: Array, epsilon: float) -> Bounded:
+    scale, b, mean, var = (_per_channel(parameter, x) for parameter in (scale, b, mean, var))
+    factor = scale * carry(function(1 / np.sqrt(var + epsilon)))
+    return _folded((x - mean) * factor + b, x, mean, factor)
+
+
+def _batch_statistics(x: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The mean and the variance over every axis that parameters of this shape do not have."""
+    unspecified("the statistics of an empty batch", x.size == 0)
+    axes = (0, *range(1 + len(shape), x.ndim))
+    mean = carry(_mean(x, axes))
+    var = carry(_variance(x, axes))
+    return mean.reshape(shape), var.reshape(shape)
+
+
+def _running(old: Array, current: Array, momentum: float) -> Bounded:
+    return rounded(old * momentum + current * (1 - momentum), cancels=2 * (np.abs(old) + np.abs(current)))
+
+
 @defines("InstanceNormalization")
 def instance_normalization(x: Real, scale: Real, b: Real, *, epsilon: float) -> Bounded:
-    mean, variance = _moments(x, tuple(range(2, x.ndim)))
-    factor = _per_channel(scale, x) * carry(_inverse_root(variance, epsilon))
-    return _shifted(x, mean, factor, _per_channel(b, x))
-
-
-def _stashed(x: Array, stash: DType) -> Array:
-    return round_to(x, stash).astype(np.float64)
-
-
-def _standardized(x: Array, first_axis: int, epsilon: float, stash: DType) -> tuple[Array, Bounded, Bounded]:
-    """Stage one, in the stash type: the normalised values, the mean and the inverse standard deviation."""
-    with precision(stash):
-        x = _stashed(x, stash)
-        mean, variance = _moments(x, tuple(range(first_axis, x.ndim)), one_pass=True)
-        inverse = _inverse_root(variance, epsilon)
-        return carry(_shifted(x, mean, carry(inverse))), rounded(mean).typed(stash), inverse.typed(stash)
-
-
-def _affine(normalized: Array, scale: Array, bias: Array | float) -> Bounded:
-    return rounded(normalized * scale + bias, cancels=2 * normalized * scale)
+    axes = tuple(range(2, x.ndim))
+    mean = carry(_mean(x, axes))
+    variance = carry(_variance(x, axes))
+    factor = _per_channel(scale, x) * carry(function(1 / np.sqrt(variance + epsilon)))
+    return _folded((x - mean) * factor + _per_channel(b, x), x, mean, factor)
 
 
 @defines("LayerNormalization")
 def layer_normalization(
     x: Real, scale: Real, b: Real | None, *, axis: int, epsilon: float, stash_type: int, node: Node
 ) -> tuple[Bounded, ...]:
-    normalized, mean, inverse = _standardized(x, axis % x.ndim, epsilon, dtype_of(stash_type))
-    unspecified("the statistics of no elements", any(node.outputs[1:]) and mean.truth.size > x.size)
-    return _affine(normalized, scale, 0 if b is None else b), mean, inverse
+    axes, stash = tuple(range(axis % x.ndim, x.ndim)), dtype_of(stash_type)
+    with precision(stash):
+        x = _cast(x, stash)
+        mean = carry(_mean(x, axes))
+        variance = carry(_variance(x, axes, or_in_one_pass=True))
+        inv_std_dev = function(1 / np.sqrt(variance + epsilon))
+        factor = carry(inv_std_dev)
+        normalized = carry(_folded((x - mean) * factor, x, mean, factor))
+        statistics = rounded(mean).typed(stash), inv_std_dev.typed(stash)
+    scaled = normalized * scale
+    y = rounded(scaled + (0 if b is None else b), cancels=2 * scaled)
+
+    unspecified("the statistics of no elements", any(node.outputs[1:]) and mean.size > x.size)
+    return y, *statistics
 
 
 @defines("GroupNormalization")
@@ -168,35 +141,46 @@ def group_normalization(
 ) -> Bounded:
     if node.version < 21:  # There is one scale and one bias for each group.
         scale, bias = (np.repeat(parameter, x.shape[1] // num_groups) for parameter in (scale, bias))
-    groups = x.reshape(len(x), num_groups, prod(x.shape[1:]) // num_groups)
     stash = node.dtype() if stash_type is None else dtype_of(stash_type)
-    normalized, _, _ = _standardized(groups, 2, epsilon, stash)
-    return _affine(normalized.reshape(x.shape), _per_channel(scale, x), _per_channel(bias, x))
+    with precision(stash):
+        groups = _cast(x, stash).reshape(len(x), num_groups, prod(x.shape[1:]) // num_groups)
+        mean = carry(_mean(groups, (2,)))
+        variance = carry(_variance(groups, (2,), or_in_one_pass=True))
+        factor = carry(function(1 / np.sqrt(variance + epsilon)))
+        normalized = carry(_folded((groups - mean) * factor, groups, mean, factor))
+    scaled = normalized.reshape(x.shape) * _per_channel(scale, x)
+    return rounded(scaled + _per_channel(bias, x), cancels=2 * scaled)
 
 
 @defines("RMSNormalization")
 def rms_normalization(x: Real, scale: Real, *, axis: int, epsilon: float, stash_type: int) -> Bounded:
-    stash = dtype_of(stash_type)
+    axes, stash = tuple(range(axis % x.ndim, x.ndim)), dtype_of(stash_type)
     with precision(stash):
-        x = _stashed(x, stash)
-        mean_square = carry(_average(x * x, tuple(range(axis % x.ndim, x.ndim))))
+        x = _cast(x, stash)
+        mean_square = carry(_mean(x * x, axes))
         normalized = carry(function(x / np.sqrt(mean_square + epsilon)))
     return rounded(normalized * scale, 3)
 
 
 @defines("MeanVarianceNormalization", since=29)
 def mean_variance_normalization(x: Real, *, axes: list[int], epsilon: float, node: Node) -> Bounded:
+    over = tuple(axes or range(x.ndim))
     with precision(at_least_float32(node.dtype())):
-        mean, variance = _moments(x, tuple(axes or range(x.ndim)))
-        y = carry(_shifted(x, mean, carry(function(1 / (np.sqrt(variance) + epsilon)))))
+        mean = carry(_mean(x, over))
+        variance = carry(_variance(x, over))
+        factor = carry(function(1 / (np.sqrt(variance) + epsilon)))
+        y = carry(_folded((x - mean) * factor, x, mean, factor))
     return rounded(y)
 
 
 @defines("MeanVarianceNormalization", until=28)
 def mean_variance_normalization_in_one_pass(x: Real, *, axes: list[int], node: Node) -> Bounded:
     """Opset 9 has 1e-9 in its function body and not in its formula."""
-    mean, variance = _moments(x, tuple(axes or range(x.ndim)), one_pass=True)
-    y = _shifted(x, mean, carry(function(1 / (np.sqrt(variance) + 1e-9))))
+    over = tuple(axes or range(x.ndim))
+    mean = carry(_mean(x, over))
+    variance = carry(_variance(x, over, or_in_one_pass=True))
+    factor = carry(function(1 / (np.sqrt(variance) + 1e-9)))
+    y = _folded((x - mean) * factor, x, mean, factor)
     if node.version > 9:
         return y
     return y.admitting((x - mean) / np.sqrt(variance)).unless(variance == 0, "no variance, in opset 9")
@@ -219,3 +203,29 @@ def lrn(x: Real, *, alpha: float, beta: float, bias: float, size: int) -> Bounde
     terms = min(size, x.shape[1]) + 2
     base = carry(summed(bias + alpha / size * square_sum, abs(bias) + abs(alpha) / size * passed, terms))
     return function(x / base**beta, exponent=beta * np.log(base))
+
+
+def _per_channel(parameter: Array, x: Array) -> Array:
+    return parameter.reshape(parameter.shape + (1,) * (x.ndim - 1 - parameter.ndim))
+
+
+def _cast(x: Array, dtype: DType) -> Array:
+    return round_to(x, dtype).astype(np.float64)
+
+
+def _mean(terms: Array, axes: tuple[int, ...], cancels: Array | float = 0) -> Bounded:
+    count = count_along(terms, axes)
+    mean = terms.sum(axes, keepdims=True) / count
+    size = np.abs(terms).sum(axes, keepdims=True) / count
+    return summed(mean, size + cancels, count + 1)
+
+
+def _variance(x: Array, axes: tuple[int, ...], *, or_in_one_pass: bool = False) -> Bounded:
+    """Of the population. Where a function body has E[x^2] - E[x]^2, the bound admits that form's cancellation."""
+    mean = x.sum(axes, keepdims=True) / count_along(x, axes)
+    return _mean((x - mean) ** 2, axes, cancels=3 * mean**2 if or_in_one_pass else 0)
+
+
+def _folded(y: Array, x: Array, mean: Array, factor: Array) -> Bounded:
+    """The rule for y = (x - mean) * factor + b. Kernels fold that into x * factor + shift, whose terms cancel."""
+    return rounded(y, 2, cancels=2 * (np.abs(x) + np.abs(mean)) * np.abs(factor))

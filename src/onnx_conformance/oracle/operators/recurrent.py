@@ -1,137 +1,15 @@
-"""RNN, GRU and LSTM: one loop over time, and the equations of each cell."""
+"""The equations of RNN, GRU and LSTM, in the specification's names. `unrolling` runs them over time."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import (
-    Bounded,
-    carry,
-    exact,
-    function,
-    operand_error,
-    rounded,
-    summed,
-    unspecified,
-)
+from onnx_conformance.oracle.accuracy import Bounded, carry, operand_error, rounded, summed, unspecified
 from onnx_conformance.oracle.meanings import Node, Real, Tensor, defines
-from onnx_conformance.oracle.operators.activations import elu, hard_sigmoid, leaky_relu, sigmoid, softsign
+from onnx_conformance.oracle.operators.unrolling import Direction, directions_of, unroll
 from onnx_conformance.spec.types import Array
-
-# Each activation, with its parameters' defaults. Affine and ScaledTanh have no operator to take one from.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Bounded], dict[str, float | None]]] = {
-    "relu": (lambda x: exact(np.maximum(0, x)), {}),
-    "tanh": (lambda x: function(np.tanh(x), cancels=1), {}),  # The text's formula has 1 - exp(-2x).
-    "sigmoid": (sigmoid, {}),
-    "affine": (lambda x, alpha, beta: rounded(alpha * x + beta, 2, 2 * beta), {"alpha": None, "beta": None}),
-    "leakyrelu": (leaky_relu, {"alpha": float(np.float32(0.01))}),
-    "thresholdedrelu": (lambda x, alpha: exact(np.where(x >= alpha, x, 0)), {"alpha": 1.0}),
-    "scaledtanh": (
-        lambda x, alpha, beta: function(alpha * np.tanh(beta * x), cancels=alpha),
-        {"alpha": None, "beta": None},
-    ),
-    "hardsigmoid": (hard_sigmoid, {"alpha": float(np.float32(0.2)), "beta": 0.5}),
-    "elu": (elu, {"alpha": 1.0}),
-    "softsign": (softsign, {}),
-    "softplus": (lambda x: function(np.logaddexp(0, x), cancels=1), {}),
-}
-
-
-def _activations(names: Sequence[str], attributes: dict[str, Any]) -> list[Callable[[Array], Bounded]]:
-    """Each function that has an alpha, or a beta, consumes the next of the listed values."""
-    left = {name: list(attributes.get(f"activation_{name}", ())) for name in ("alpha", "beta")}
-    functions: list[Callable[[Array], Bounded]] = []
-    for name in names:
-        formula, defaults = _ACTIVATIONS[name.lower()]
-        given = {key: left[key].pop(0) if left[key] else default for key, default in defaults.items()}
-        unspecified(f"the default parameters of {name}", None in given.values())
-        neutral = {"alpha": 1.0, "beta": 0.0}
-        functions.append(partial(formula, **{k: neutral[k] if v is None else v for k, v in given.items()}))
-    unspecified("whether an activation without parameters consumes a value", any(left.values()))
-    return functions
-
-
-@dataclass(frozen=True)
-class _Cell:
-    """The parameters of one direction. The first axis of each array is the gate."""
-
-    w: Array
-    r: Array
-    wb: Array
-    rb: Array
-    activations: Sequence[Callable[[Array], Bounded]]
-    clip: float
-    direction: int
-
-    def linear(self, gate: int, x: Array, h: Array, *extra: Array) -> Array:
-        return _sum_of([(x, self.w[gate]), (h, self.r[gate])], [self.wb[gate], self.rb[gate], *extra])
-
-    def activate(self, index: int, x: Array) -> Array:
-        return carry(self.activations[index](np.clip(x, -self.clip, self.clip)))
-
-
-def _sum_of(products: Sequence[tuple[Array, Array]], terms: Sequence[Array | float]) -> Array:
-    """The sum of each `a @ b.T` and each term."""
-    value = sum(a @ b.T for a, b in products) + sum(terms)
-    size = sum(np.abs(a) @ np.abs(b).T for a, b in products) + sum(map(np.abs, terms))
-    count = sum(a.shape[1] for a, _ in products) + len(terms)
-    of_operands = sum(operand_error(np.matmul, a, b.T) for a, b in products)
-    return carry(summed(value, size, count).widened(of_operands))
-
-
-def _cells(
-    w: Array, r: Array, b: Array | None, defaults: list[str], attributes: dict[str, Any], version: int
-) -> list[_Cell]:
-    directions, _, hidden = r.shape
-    gates, each = r.shape[1] // hidden, len(defaults)
-    w, r = w.reshape(directions, gates, hidden, w.shape[2]), r.reshape(directions, gates, hidden, hidden)
-    if version < 7:
-        unspecified("the equations do not transpose R before opset 7, and backends do", r != r.swapaxes(2, 3))
-    b = np.zeros((directions, 2, gates, hidden)) if b is None else b.reshape(directions, 2, gates, hidden)
-    names = attributes.get("activations") or defaults * directions
-    functions, clip = _activations(names[: each * directions], attributes), attributes.get("clip", np.inf)
-    return [
-        _Cell(w[d], r[d], b[d, 0], b[d, 1], functions[d * each : (d + 1) * each], clip, d)
-        for d in range(directions)
-    ]
-
-
-def _unroll(
-    step: Callable[..., tuple[Array, ...]],
-    cells: list[_Cell],
-    x: Array,
-    sequence_lens: Array | None,
-    initial: Sequence[Array | None],
-    attributes: dict[str, Any],
-) -> tuple[Bounded, ...]:
-    """Y and each last state. `step` takes a cell, one time's input and the states, of which H is the first."""
-    batch_first = attributes.get("layout", 0)
-    if batch_first:
-        x, initial = x.swapaxes(0, 1), [None if state is None else state.swapaxes(0, 1) for state in initial]
-    times, batch, _ = x.shape
-    lengths = np.full(batch, times) if sequence_lens is None else sequence_lens
-    unspecified("the last state of an empty sequence", lengths == 0)
-    is_live = (np.arange(times)[:, None] < lengths)[..., None]
-
-    shape = (len(cells), batch, cells[0].r.shape[-1])
-    states = np.array([np.zeros(shape) if state is None else state for state in initial])
-    y = np.zeros((times, *shape))
-    for d, cell in enumerate(cells):
-        is_reverse = d == 1 or attributes["direction"] == "reverse"
-        for t in range(times)[:: -1 if is_reverse else 1]:
-            states[:, d] = np.where(is_live[t], step(cell, x[t], *states[:, d]), states[:, d])
-            y[t, d] = np.where(is_live[t], states[0, d], 0)
-
-    # The text does not say what Y holds beyond a sequence's length.
-    outputs = rounded(y).ignoring(~is_live[:, None]), *map(rounded, states)
-    if batch_first:
-        return tuple(output.moved(lambda part: np.moveaxis(part, -2, 0)) for output in outputs)
-    return outputs
 
 
 @defines("RNN")
@@ -146,11 +24,13 @@ def rnn(
     node: Node,
     **attributes: Any,
 ) -> tuple[Bounded, ...]:
-    def step(cell: _Cell, x: Array, h: Array) -> tuple[Array]:
-        return (cell.activate(0, cell.linear(0, x, h)),)
+    def step(direction: Direction, xt: Array, previous_h: Array) -> tuple[Array]:
+        [f] = direction.activations
+        [wi], [ri], [wbi], [rbi] = direction.w, direction.r, direction.wb, direction.rb
+        return (f(_sum(_Product(xt, wi.T), _Product(previous_h, ri.T), wbi, rbi)),)
 
-    cells = _cells(w, r, b, ["Tanh"], attributes, node.version)
-    return _unroll(step, cells, x, sequence_lens, [initial_h], attributes)
+    directions = directions_of(w, r, b, ["Tanh"], attributes, node.version)
+    return unroll(step, directions, x, sequence_lens, [initial_h], attributes)
 
 
 @defines("GRU")
@@ -166,17 +46,24 @@ def gru(
     node: Node,
     **attributes: Any,
 ) -> tuple[Bounded, ...]:
-    def step(cell: _Cell, x: Array, h: Array) -> tuple[Array]:
-        update, reset = (cell.activate(0, cell.linear(gate, x, h)) for gate in (0, 1))
-        if linear_before_reset:
-            recurrence = reset * _sum_of([(h, cell.r[2])], [cell.rb[2]])
-            hidden = cell.activate(1, _sum_of([(x, cell.w[2])], [recurrence, cell.wb[2]]))
-        else:
-            hidden = cell.activate(1, cell.linear(2, x, reset * h))
-        return (carry(rounded((1 - update) * hidden + update * h, cancels=np.abs(hidden) + np.abs(h))),)
+    def step(direction: Direction, xt: Array, previous_h: Array) -> tuple[Array]:
+        f, g = direction.activations
+        wz, wr, wh = direction.w
+        rz, rr, rh = direction.r
+        wbz, wbr, wbh = direction.wb
+        rbz, rbr, rbh = direction.rb
 
-    cells = _cells(w, r, b, ["Sigmoid", "Tanh"], attributes, node.version)
-    return _unroll(step, cells, x, sequence_lens, [initial_h], attributes)
+        zt = f(_sum(_Product(xt, wz.T), _Product(previous_h, rz.T), wbz, rbz))
+        rt = f(_sum(_Product(xt, wr.T), _Product(previous_h, rr.T), wbr, rbr))
+        if linear_before_reset:
+            ht = g(_sum(_Product(xt, wh.T), rt * _sum(_Product(previous_h, rh.T), rbh), wbh))
+        else:
+            ht = g(_sum(_Product(xt, wh.T), _Product(rt * previous_h, rh.T), wbh, rbh))
+        new_h = (1 - zt) * ht + zt * previous_h
+        return (carry(rounded(new_h, cancels=np.abs(ht) + np.abs(previous_h))),)
+
+    directions = directions_of(w, r, b, ["Sigmoid", "Tanh"], attributes, node.version)
+    return unroll(step, directions, x, sequence_lens, [initial_h], attributes)
 
 
 @defines("LSTM")
@@ -197,16 +84,46 @@ def lstm(
     unspecified("the formula by which `input_forget` couples the gates", input_forget)
     peepholes = np.zeros((len(r), 3, 1)) if p is None else p.reshape(len(r), 3, -1)
 
-    def step(cell: _Cell, x: Array, h: Array, c: Array) -> tuple[Array, Array]:
-        def gate(index: int, state: Array) -> Array:
-            return cell.activate(0, cell.linear(index, x, h, peepholes[cell.direction, index] * state))
+    def step(direction: Direction, xt: Array, previous_h: Array, previous_c: Array) -> tuple[Array, Array]:
+        f, g, h = direction.activations
+        wi, wo, wf, wc = direction.w
+        ri, ro, rf, rc = direction.r
+        wbi, wbo, wbf, wbc = direction.wb
+        rbi, rbo, rbf, rbc = direction.rb
+        pi, po, pf = peepholes[direction.index]
 
-        i = gate(0, c)
-        f = 1 - i if input_forget else gate(2, c)
-        kept, added = f * c, i * cell.activate(1, cell.linear(3, x, h))
-        c = carry(rounded(kept + added, cancels=np.abs(kept) + np.abs(added)))
-        unspecified("whether `clip` covers the cell state", np.abs(c) > cell.clip)
-        return gate(1, c) * carry(cell.activations[2](c)), c
+        it = f(_sum(_Product(xt, wi.T), _Product(previous_h, ri.T), wbi, rbi, pi * previous_c))
+        if input_forget:
+            ft = 1 - it
+        else:
+            ft = f(_sum(_Product(xt, wf.T), _Product(previous_h, rf.T), wbf, rbf, pf * previous_c))
+        ct = g(_sum(_Product(xt, wc.T), _Product(previous_h, rc.T), wbc, rbc))
+        kept, added = ft * previous_c, it * ct
+        new_c = carry(rounded(kept + added, cancels=np.abs(kept) + np.abs(added)))
+        ot = f(_sum(_Product(xt, wo.T), _Product(previous_h, ro.T), wbo, rbo, po * new_c))
+        new_h = ot * h.unclipped(new_c)
 
-    cells = _cells(w, r, b, ["Sigmoid", "Tanh", "Tanh"], attributes, node.version)
-    return _unroll(step, cells, x, sequence_lens, [initial_h, initial_c], attributes)
+        unspecified("whether `clip` covers the cell state", np.abs(new_c) > h.clip)
+        return new_h, new_c
+
+    directions = directions_of(w, r, b, ["Sigmoid", "Tanh", "Tanh"], attributes, node.version)
+    return unroll(step, directions, x, sequence_lens, [initial_h, initial_c], attributes)
+
+
+class _Product(NamedTuple):
+    """A matrix product that is not yet taken, since its terms may be added in any order with those around it."""
+
+    left: Array
+    right: Array
+
+
+def _sum(*terms: _Product | Array) -> Array:
+    """The terms added up, as one inexact step."""
+    products = [term for term in terms if isinstance(term, _Product)]
+    others = [term for term in terms if not isinstance(term, _Product)]
+    value = sum(a @ b for a, b in products) + sum(others)
+
+    size = sum(np.abs(a) @ np.abs(b) for a, b in products) + sum(map(np.abs, others))
+    count = sum(len(b) for _, b in products) + len(others)
+    of_operands = sum(operand_error(np.matmul, a, b) for a, b in products)
+    return carry(summed(value, size, count).widened(of_operands))
