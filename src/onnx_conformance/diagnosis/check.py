@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from textwrap import shorten
+from typing import NamedTuple
 
 from onnx import ModelProto, external_data_helper
 
 from onnx_conformance.diagnosis import evidence as gathering
-from onnx_conformance.diagnosis.evidence import WRONG_ANSWERS, Evidence, without_sources
+from onnx_conformance.diagnosis.evidence import Evidence, Result, without_sources
 from onnx_conformance.diagnosis.loading import Structure
-from onnx_conformance.diagnosis.matching import Operator, Patterns, Reason
+from onnx_conformance.diagnosis.matching import Operator, Reason
+from onnx_conformance.diagnosis.patterns import Patterns
 from onnx_conformance.diagnosis.validity import label
+from onnx_conformance.oracle.graphs import opsets_of
 from onnx_conformance.results.verdicts import Status
+from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.nesting import tensors_in
 from onnx_conformance.spec.schemas import REVIEWED, history
 from onnx_conformance.spec.uses import Use, uses_in
@@ -82,45 +86,61 @@ def _of_the_nodes(distinct: Mapping[Use, list[str]], evidence: Evidence) -> list
     return list(merged.values())
 
 
-def _needs(model: ModelProto) -> Iterator[tuple[str, tuple[str, str], str]]:
-    """What the model needs besides its nodes: its name, the scenario that tests it, and a part of the cases' ids."""
+class _Need(NamedTuple):
+    """Something that a model needs besides its nodes, and the cases that test it."""
+
+    words: str
+    subject: str
+    scenario: str
+    is_plain: Callable[[CaseId], bool] = lambda case: case.type == "float32"
+
+
+def _needs(model: ModelProto) -> Iterator[_Need]:
     if model.functions:
-        yield "A local function", ("Functions", "local"), "/form:plain"
+        yield _Need("A local function", "Functions", "local", lambda case: case.values["form"] == "plain")
     if any(map(external_data_helper.uses_external_data, tensors_in(model))):
-        yield "External data", ("Initializers", "external"), "/float32/"
+        yield _Need("External data", "Initializers", "external")
     if model.graph.sparse_initializer:
-        yield "A sparse initializer", ("Initializers", "sparse"), "/float32/"
+        yield _Need("A sparse initializer", "Initializers", "sparse")
 
 
-def _of_the_model(
-    model: ModelProto, needs: Sequence[tuple[str, tuple[str, str], str]], evidence: Evidence
-) -> Iterator[Reason]:
-    opsets = {"" if o.domain == "ai.onnx" else o.domain: o.version for o in model.opset_import}
-    for domain in (domain for domain, newest in REVIEWED.items() if opsets.get(domain, 0) > newest):
-        yield Reason("unknown", f"Opset {opsets[domain]} of {domain or 'ai.onnx'} is newer than the suite")
-    stamps = {
-        "opset": (opsets.get("", 0), "/v{}/", opsets.get("", 0) <= evidence.newest_opset),
-        "ir_version": (model.ir_version, "/number:{}/", model.ir_version < 8),
-    }
-    for scenario, (number, form, is_shown) in stamps.items():
-        results, words = evidence.graphs["Stamps", scenario], scenario.replace("ir_", "IR ")
-        good = [
-            n
-            for n in range(100)
-            if any(form.format(n) in f"{r.case}/" and r.status == Status.PASS for r in results)
-        ]
-        own = [result for result in results if form.format(number) in f"{result.case}/"]
-        if own and good and number not in good:
-            way_out = f"works at {words} {min(good, key=lambda n: abs(n - number))}"
-            yield Reason("no", f"The model's {words}, {number}, is refused", own, way_out)
-        elif number not in good and not is_shown:
-            yield Reason("unknown", f"The model's {words}, {number}, was not tested")
-    for words, scenario_key, part in needs:
-        own = [result for result in evidence.graphs[scenario_key] if part in result.case]
+def _of_the_model(model: ModelProto, needs: Sequence[_Need], evidence: Evidence) -> Iterator[Reason]:
+    opsets = opsets_of(model)
+    for domain, newest in REVIEWED.items():
+        if opsets.get(domain, 0) > newest:
+            yield Reason(
+                "unknown", f"Opset {opsets[domain]} of {domain or 'ai.onnx'} is newer than the suite"
+            )
+
+    opset, ir_version = opsets.get("", 0), model.ir_version
+    by_opset = [(result.id.version, result) for result in evidence.graphs["Stamps", "opset"]]
+    by_ir_version = [
+        (int(result.id.values["number"]), result) for result in evidence.graphs["Stamps", "ir_version"]
+    ]
+    yield from _of_a_stamp("opset", opset, by_opset, other_cases_have_it=opset <= evidence.newest_opset)
+    yield from _of_a_stamp("IR version", ir_version, by_ir_version, other_cases_have_it=ir_version < 8)
+
+    for need in needs:
+        own = [result for result in evidence.graphs[need.subject, need.scenario] if need.is_plain(result.id)]
         if not own:
-            yield Reason("unknown", f"{words} was not tested")
+            yield Reason("unknown", f"{need.words} was not tested")
         elif all(result.status != Status.PASS for result in own):
-            yield Reason("risky" if own[0].status in WRONG_ANSWERS else "no", f"{words} fails", own[:1])
+            yield Reason("risky" if own[0].is_wrong_answer else "no", f"{need.words} fails", own[:1])
+
+
+def _of_a_stamp(
+    words: str, number: int, results: Sequence[tuple[int, Result]], *, other_cases_have_it: bool
+) -> Iterator[Reason]:
+    """`results` are those of one plain model, each with the number that it was stamped with."""
+    passing = sorted(stamp for stamp, result in results if result.status == Status.PASS)
+    if number in passing:
+        return
+    own = [result for stamp, result in results if stamp == number]
+    if own and passing:
+        nearest = min(passing, key=lambda stamp: abs(stamp - number))
+        yield Reason("no", f"The model's {words}, {number}, is refused", own, f"works at {words} {nearest}")
+    elif not other_cases_have_it:
+        yield Reason("unknown", f"The model's {words}, {number}, was not tested")
 
 
 def as_json(answers: Mapping[str, Answer], notes: Sequence[str]) -> str:

@@ -27,6 +27,19 @@ class Result(NamedTuple):
     message: str
     uses: tuple[Use, ...]
 
+    @property
+    def id(self) -> CaseId:
+        return CaseId.parse(self.case)
+
+    @property
+    def use(self) -> Use:
+        """In a case of one node."""
+        return self.uses[0]
+
+    @property
+    def is_wrong_answer(self) -> bool:
+        return self.status in WRONG_ANSWERS
+
 
 @dataclass
 class Evidence:
