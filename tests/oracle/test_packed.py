@@ -6,7 +6,7 @@ from gguf import GGMLQuantizationType, quants
 from onnx import parser
 
 from onnx_conformance.oracle import best_values
-from onnx_conformance.oracle.operators.packed import FORMATS
+from onnx_conformance.oracle.operators.packed import FORMATS, _codebook
 
 NOT_IN_GGUF = ("q8_1", "q8_k", "q1_0", "q2_0")
 
@@ -36,3 +36,10 @@ def test_random_blocks_decode_as_in_ggml(name):
 )
 def test_a_block_with_a_scale_of_two_decodes_as_by_hand(name, payload, count, first):
     assert unpack(name, payload, count)[:4].tolist() == first
+
+
+@pytest.mark.parametrize("name", ["IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S", "IQ1_S"])
+def test_every_row_of_a_codebook_is_that_of_ggml(name):
+    layout = getattr(quants, name)
+    layout.init_grid()
+    np.testing.assert_array_equal(_codebook(name), layout.grid.reshape(layout.grid_shape), strict=True)

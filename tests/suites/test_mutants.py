@@ -166,7 +166,7 @@ def faults(op):
     if name in ("Round", "Cast", "QuantizeLinear", "DynamicQuantizeLinear"):
         yield "half-away", lambda _: True, patching("numpy.rint", half_away)
     if name in ("Erf", "Gelu", "GeGLU"):
-        yield "tanh-for-erf", lambda _: True, patching("scipy.special.erf", erf_by_tanh)
+        yield "tanh-for-erf", lambda _: True, patching("math.erf", erf_by_tanh)
     for old, new in pairwise(versions):
         has_changed = meaning_of(old) is not meaning_of(new) or (name, old.version) in CHANGED_IN_PLACE
         if has_changed and not old.deprecated:

@@ -6,7 +6,7 @@ import numpy as np
 
 from onnx_conformance.oracle.accuracy import Bounded, exact, function, rounded, unspecified
 from onnx_conformance.oracle.meanings import Node, Number, Real, defines
-from onnx_conformance.oracle.operators.unary import erf
+from onnx_conformance.oracle.special_functions import erf
 from onnx_conformance.spec.types import Array, is_integer, limits
 
 NAN_IN_MAX = "whether a maximum, a minimum or a threshold lets NaN through"

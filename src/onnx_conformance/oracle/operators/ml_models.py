@@ -16,6 +16,7 @@ from onnx_conformance.oracle.accuracy import Bounded, carry, exact, function, su
 from onnx_conformance.oracle.meanings import Real, defines
 from onnx_conformance.oracle.operators.activations import logistic, sigmoid
 from onnx_conformance.oracle.operators.softmax import softmax
+from onnx_conformance.oracle.special_functions import normal_quantile
 from onnx_conformance.spec.schemas import ML
 from onnx_conformance.spec.types import Array
 
@@ -29,10 +30,9 @@ def transformed(scores: Bounded, post_transform: str) -> Bounded:
     if post_transform == "LOGISTIC":
         return sigmoid(z)
     if post_transform == "PROBIT":
-        from scipy.special import ndtri
-
+        deviations = normal_quantile(z)
         # The usual form is sqrt(2) * erfinv(2z - 1), whose argument cancels.
-        quantile = function(ndtri(z), cancels=np.exp(ndtri(z) ** 2 / 2))
+        quantile = function(deviations, cancels=np.exp(deviations**2 / 2))
         return quantile.unless((z <= 0) | (z >= 1), "PROBIT of a score that is no probability")
     if z.shape[-1] == 1:
         unspecified("whether a softmax makes a lone score 1 or leaves it")

@@ -6,8 +6,10 @@ A decoder takes one row for each block, and gives its values in any shape that f
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -98,12 +100,10 @@ def _nvfp4(b: Array) -> Array:
 
 @cache
 def _codebook(name: str) -> Array:
-    """The text's tables are GGML's, whose own package has them."""
-    from gguf import quants
-
-    layout = getattr(quants, name)
-    layout.init_grid()
-    return layout.grid.reshape(layout.grid_shape)
+    """The text's tables are GGML's."""
+    book = json.loads(Path(__file__).with_name("codebooks.json").read_bytes())[name]
+    positions = [[int(digit) for digit in row] for row in book["rows"].split()]
+    return np.array(book["levels"], np.float32)[np.array(positions)]
 
 
 def _signed(y: Array, signs: Array) -> Array:

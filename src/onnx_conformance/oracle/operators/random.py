@@ -14,6 +14,7 @@ import numpy as np
 from onnx_conformance.oracle.accuracy import Bounded, exact, satisfying, unspecified
 from onnx_conformance.oracle.meanings import Node, Real, Tensor, as_real, defines
 from onnx_conformance.oracle.operators.normalization import coarsest
+from onnx_conformance.oracle.special_functions import normal_cdf, normal_quantile
 from onnx_conformance.spec.types import Array, DType, dtype_of, epsilon, number_of, round_to, ulp
 
 FALSE_ALARMS = 1e-9
@@ -70,13 +71,11 @@ def random_uniform(
 def random_normal(
     *, dtype: int, mean: float, scale: float, seed: float | None, shape: Sequence[int]
 ) -> Bounded:
-    from scipy.special import ndtr, ndtri
-
     unspecified("a negative standard deviation", scale < 0)
-    example = round_to(mean + scale * ndtri(_uniforms(shape, seed)), dtype_of(dtype))
+    example = round_to(mean + scale * normal_quantile(_uniforms(shape, seed)), dtype_of(dtype))
     reach = (mean - 10 * scale, mean + 10 * scale)  # Passed by one draw in 1e23.
     words = f"a normal sample of mean {mean:g} and deviation {scale:g}"
-    return _sample(example, lambda x: ndtr((x - mean) / scale), reach, scale, words)
+    return _sample(example, lambda x: normal_cdf((x - mean) / scale), reach, scale, words)
 
 
 def _like(name: str, generator: Callable[..., Bounded]) -> None:

@@ -8,13 +8,8 @@ import numpy as np
 
 from onnx_conformance.oracle.accuracy import Bounded, exact, function, rounded, unspecified
 from onnx_conformance.oracle.meanings import Node, Number, Real, Tensor, defines
+from onnx_conformance.oracle.special_functions import erf
 from onnx_conformance.spec.types import Array, is_integer
-
-
-def erf(x: Array) -> Array:
-    from scipy import special  # It takes as long to import as the rest of the oracle.
-
-    return special.erf(x)
 
 
 def _of_reals(name: str, formula: Callable[[Array], Bounded]) -> None:
