@@ -31,10 +31,10 @@ def dynamic_axes(inputs: list[Any]) -> list[dict[int, str]]:
     return [
         {
             axis: names.setdefault(sizes, f"size_{len(names)}")
-            for axis, sizes in enumerate(zip(*(array.shape for array in arrays), strict=True))
+            for axis, sizes in enumerate(zip(*(array.shape for array in arrays)))
             if len(set(sizes)) > 1
         }
-        for arrays in zip(*map(leaves, inputs), strict=True)
+        for arrays in zip(*map(leaves, inputs))
     ]
 
 
