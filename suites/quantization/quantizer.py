@@ -1,10 +1,9 @@
-"""`onnxruntime.quantization` as a source of models. It is imported on first use, and never runs a model here."""
+"""onnxruntime's quantizer as a source of models. It runs in a worker, and is always that of one release."""
 
-import logging
-from collections.abc import Callable
+import atexit
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,17 @@ import onnx
 from onnx import ModelProto
 
 from onnx_conformance.cases import Program
+from onnx_conformance.errors import StartError
 from onnx_conformance.oracle.evaluator import named_values
-from onnx_conformance.workers import telemetry
+from onnx_conformance.workers.environments import prepare
+from onnx_conformance.workers.runners import Runner, resolve
+from onnx_conformance.workers.worker import START_SECONDS, Worker
 
 from .steps import span
 
-telemetry.switch_off()  # Cases are also built where no runner is ever prepared, as by `export`.
+RELEASE = "onnxruntime==1.32.0"
+SOURCE = {"quantizer": "45e76ddc6b0a"}
+"""What the quantizer's adapter reports of that release. Another quantizer would write other cases."""
 
 TYPES = {"uint8": "QUInt8", "int8": "QInt8", "uint16": "QUInt16", "int4": "QInt4"}
 STANDARD = ["Conv", "MatMul", "Relu", "Clip", "MaxPool", "Flatten", "Pad", "Resize", "Gather", "Transpose"]
@@ -35,55 +39,58 @@ def ranges(program: Program) -> dict[str, Any]:
     }
 
 
-def rewritten(program: Program, quantize: Callable[[ModelProto, Path], None]) -> Program:
-    # The quantizer gives advice on the root logger, which would install a handler if there were none.
-    root, silence = logging.getLogger(), logging.NullHandler()
-    root.addHandler(silence)
-    logging.disable(logging.WARNING)
+def _started(runner: Runner) -> Worker:
+    settings = replace(runner.settings, role="transformer")
+    runner = replace(runner, adapter=runner.folder / "quantizer.py", settings=settings, options={})
+    worker = Worker(runner, prepare(runner))
+    atexit.register(worker.close)
+    worker.ready()
+    return worker
+
+
+@cache
+def _quantizer() -> Worker | str:
+    """The installed one if it is the same, which spares a download. A failure's reason is kept, and not tried anew."""
+    if (installed := resolve("onnxruntime")).requirements is None:
+        with suppress(StartError):
+            worker = _started(installed)
+            if worker.versions == SOURCE:
+                return worker
+            worker.close()
     try:
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "model.onnx")
-            quantize(onnx.shape_inference.infer_shapes(program.model), path)
-            model = onnx.load(path)
-    finally:
-        logging.disable(logging.NOTSET)
-        root.removeHandler(silence)
+        return _started(resolve(RELEASE))
+    except StartError as error:
+        return str(error)
+
+
+def _rewritten(program: Program, recipe: dict[str, Any]) -> Program:
+    quantizer = _quantizer()
+    if isinstance(quantizer, str):
+        raise StartError(f"The quantizer of {RELEASE} writes this case, but {quantizer}")
+    inferred = onnx.shape_inference.infer_shapes(program.model)
+    reply = quantizer.call("transform", [inferred.SerializeToString(), recipe], START_SECONDS)
+    if reply.outcome != "outputs":
+        raise RuntimeError(f"The quantizer failed: {reply.message}")
     # Only the graph is kept, so that the quantizer's name and version stay out of the digest.
-    model.graph.ClearField("value_info")
+    graph = onnx.load_from_string(reply.outputs[0]).graph
+    graph.ClearField("value_info")
     kept = ModelProto(
-        ir_version=program.model.ir_version, opset_import=program.model.opset_import, graph=model.graph
+        ir_version=program.model.ir_version, opset_import=program.model.opset_import, graph=graph
     )
     return replace(program, model=kept)
 
 
 def statically(program: Program, activations: str, weights: str, form: str, per_channel: bool) -> Program:
-    from onnxruntime import quantization
-    from onnxruntime.quantization.calibrate import TensorsData, save_tensors_data
-
-    def quantize(model: ModelProto, path: Path) -> None:
-        cache = path.with_name("ranges.json")
-        save_tensors_data(TensorsData(quantization.CalibrationMethod.MinMax, ranges(program)), cache)
-        quantization.quantize_static(
-            model,
-            path,
-            quant_format=quantization.QuantFormat["QDQ" if form == "qdq" else "QOperator"],
-            op_types_to_quantize=None if form == "qdq" else STANDARD,
-            per_channel=per_channel,
-            activation_type=quantization.QuantType[TYPES[activations]],
-            weight_type=quantization.QuantType[TYPES[weights]],
-            calibration_cache_path=cache,
-        )
-
-    return rewritten(program, quantize)
+    recipe = {
+        "ranges": ranges(program),
+        "format": "QDQ" if form == "qdq" else "QOperator",
+        "operators": None if form == "qdq" else STANDARD,
+        "activations": TYPES[activations],
+        "weights": TYPES[weights],
+        "per_channel": per_channel,
+    }
+    return _rewritten(program, recipe)
 
 
 def dynamically(program: Program, weights: str, per_channel: bool) -> Program:
-    from onnxruntime import quantization
-
-    kind = quantization.QuantType[TYPES[weights]]
-    return rewritten(
-        program,
-        lambda model, path: quantization.quantize_dynamic(
-            model, path, per_channel=per_channel, weight_type=kind
-        ),
-    )
+    return _rewritten(program, {"weights": TYPES[weights], "per_channel": per_channel})

@@ -127,7 +127,7 @@ def _guarded(case_id: str, words: str, step: Callable[[], _T]) -> _T | Row:
     except InputError:
         raise
     except StartError as error:
-        return Row(case_id, Verdict(Status.HARNESS_ERROR, tidy(f"The worker did not start again: {error}")))
+        return Row(case_id, Verdict(Status.HARNESS_ERROR, tidy(f"A worker did not start: {error}")))
     except Exception as error:
         return Row(case_id, Verdict(Status.HARNESS_ERROR, tidy(f"{words}: {error!r}")))
 

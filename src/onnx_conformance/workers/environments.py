@@ -6,9 +6,11 @@ import fcntl
 import hashlib
 import logging
 import os
+import platform
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -21,6 +23,7 @@ from onnx_conformance.errors import StartError
 from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.workers import installers, releases, telemetry
 from onnx_conformance.workers.runners import LATEST, Runner
+from onnx_conformance.workers.settings import PLATFORMS
 from onnx_conformance.workers.uv_commands import THIS_PYTHON
 
 _FINISHED = "finished"
@@ -65,6 +68,9 @@ def is_installed(folder: Path) -> bool:
 def missing_prerequisite(runner: Runner) -> str:
     if runner.settings.needs_own_python and not runner.own_python:
         return "it has no package to install. Build it, and name that build's interpreter with --python"
+    here = f"{sys.platform}-{platform.machine()}"
+    if here in runner.settings.lacks_platforms and not runner.own_python and not releases.is_release(runner):
+        return f"it has no wheels for {PLATFORMS[here]}. Build it, and name that build's interpreter with --python"
     for need in runner.settings.needs:
         if not any(map(shutil.which, need.split("|"))):
             return f"it needs {need.replace('|', ' or ')}, which is not on PATH"
@@ -83,13 +89,15 @@ def prepare(runner: Runner) -> Launch:
         variables[name] = os.pathsep.join(str(Path(entry).absolute()) for entry in entries)
     python = runner.own_python or Path(sys.executable)
     if folder := environment_of(runner):
-        try:
+        with _building():
             _install(runner, folder)
-        except OSError as error:
-            raise StartError(f"its environment could not be built: {error}") from error
         python = folder / "bin" / "python"
         variables.pop("PYTHONPATH", None)
         variables["NODE_PATH"] = str(folder / "node_modules")
+    elif runner.lender:
+        with _building():
+            lent = _lent_package(runner.lender)
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), str(lent)]))
     if folder or runner.own_python:
         variables["PATH"] = os.pathsep.join([str(python.parent), variables.get("PATH", os.defpath)])
     variables |= {name: str(value) for name, value in runner.settings.environment.items()}
@@ -97,7 +105,31 @@ def prepare(runner: Runner) -> Launch:
         return Launch(
             tuple(word.replace("{runner}", str(runner.folder)) for word in runner.settings.worker), variables
         )
+    if runner.settings.command:
+        python = Path(
+            sys.executable
+        )  # The suite writes the test folder. The command finds its Python on PATH.
     return Launch((str(python), str(Path(__file__).with_name("child.py")), str(runner.adapter)), variables)
+
+
+@contextmanager
+def _building() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StartError(f"its environment could not be built: {error}") from error
+
+
+def _lent_package(lender: Runner) -> Path:
+    """A folder that holds that one package, so that the borrower keeps its own numpy and onnx."""
+    folder, module = environment_of(lender), lender.settings.uses_installed
+    assert folder is not None
+    _install(lender, folder)
+    [package] = folder.glob(f"lib/*/site-packages/{module}")
+    (lent := folder / "lent").mkdir(exist_ok=True)
+    with suppress(FileExistsError):
+        (lent / module).symlink_to(".." / package.relative_to(folder))
+    return lent
 
 
 def _install(runner: Runner, folder: Path) -> None:

@@ -27,7 +27,9 @@ def with_uv(runner: Runner, folder: Path) -> None:
     install = ["install", "--compile-bytecode"]
     requirements = list(runner.requirements or ())
     if runner.is_locked:
-        uv.pip_for_cpu([*install, "--no-deps"], requirements)
+        # On a system too old for one of our pins' wheels, uv's reason is of more use than an hour of compiling.
+        wheels = ["--only-binary", ":all:"] if runner.is_built_in else []
+        uv.pip_for_cpu([*install, "--no-deps", *wheels], requirements)
         return
     requirements.append("numpy")  # The engine and the worker exchange its arrays, whatever the backend needs.
     if releases.is_release(runner):

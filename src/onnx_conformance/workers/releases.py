@@ -21,7 +21,8 @@ _GRACE = timedelta(days=1)
 
 
 def is_release(runner: Runner) -> bool:
-    return RunnerName.parse(runner.name).release is not None
+    """The release that a runner pins has its exact packages already."""
+    return RunnerName.parse(runner.name).release is not None and not runner.is_locked
 
 
 def pins(runner: Runner, requirements: list[str], uv: Uv) -> list[str]:

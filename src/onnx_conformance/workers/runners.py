@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
+import logging
 import re
-import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,6 +19,7 @@ from packaging.version import InvalidVersion, Version
 from onnx_conformance.errors import InputError, suggestion
 from onnx_conformance.locations import shipped
 from onnx_conformance.spec.ids import RunnerName
+from onnx_conformance.workers import interpreters
 from onnx_conformance.workers.roles import ROLES
 from onnx_conformance.workers.settings import Settings, read_settings
 
@@ -27,6 +28,7 @@ LATEST = "latest"
 ENTRY_POINTS = "onnx_conformance.runners"
 _CREDENTIAL = re.compile("key|token|secret|pass|auth|credential|cookie|url", re.IGNORECASE)
 _HERE = Path(__file__).parent
+_BACKEND_ADAPTER = _HERE / "backend_adapter.py"
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Runner:
     own_python: Path | None = None
     """The user's interpreter, to use in place of any environment."""
     is_built_in: bool = False
+    lender: Runner | None = None
+    """The runner whose environment has a package that this one imports, and that the suite's interpreter lacks."""
 
     @property
     def role(self) -> str:
@@ -79,24 +83,58 @@ def resolve_all(
 ) -> list[Runner]:
     """`paths` are where a backend's module is looked for, besides the current folder and `sys.path`."""
     runners = [resolve(name) for name in dict.fromkeys(names or (() if backends else DEFAULT_RUNNERS))]
-    runners += [_backend(module, paths, is_here=python is None) for module in dict.fromkeys(backends)]
+    runners += [_backend(module, paths) for module in dict.fromkeys(backends)]
     for index, runner in enumerate(runners):
         if runner.name in (other.name for other in runners[:index]):
             raise InputError(
                 f"Two runners are both called {runner.name!r}. Change `name` in one runner.toml."
             )
-    return runners if python is None else [_on(python, runner) for runner in runners]
+    if python is None:
+        return [_where_it_is_installed(runner) for runner in runners]
+    return [_on(python, runner) for runner in runners]
 
 
 def _on(python: str, runner: Runner) -> Runner:
-    given = Path(python).expanduser()
-    found = shutil.which(given / "bin" / "python" if given.is_dir() else str(given))
-    if found is None:
-        raise InputError(f"{python} is neither a Python interpreter nor a virtual environment.")
+    interpreter = interpreters.named(python)
     if "==" in runner.name or runner.adapter is None:
         raise InputError(f"{runner.name} has an environment of its own, so --python cannot apply to it.")
-    # Not resolved, because a virtual environment's interpreter is a link to the one it was made from.
-    return replace(runner, own_python=Path(found).absolute())
+    return replace(runner, own_python=interpreter, lender=None)
+
+
+def _where_it_is_installed(runner: Runner) -> Runner:
+    """In the active environment if that has what the runner needs, and otherwise beside the suite."""
+    is_backend = runner.adapter == _BACKEND_ADAPTER
+    paths = runner.options["paths"] if is_backend else []
+    active, modules = interpreters.active(), _modules_of_the_users(runner)
+    if active and modules and interpreters.has_modules(active, modules, paths):
+        logging.getLogger(__name__).warning("%s runs on %s, in the active environment.", runner.name, active)
+        return replace(runner, own_python=active, lender=None)
+    if not is_backend:
+        return runner
+    module = runner.name.partition(":")[0]
+    lender = _lender([f"import {module}"])
+    return replace(runner, lender=lender or _lender(_sources_of(module, paths)))
+
+
+def _modules_of_the_users(runner: Runner) -> list[str]:
+    """What an environment must have to run a backend that the user installs. Nothing, for any other runner."""
+    if runner.adapter == _BACKEND_ADAPTER:
+        return [re.split("[.:]", runner.name)[0], "onnx"]
+    if runner.settings.uses_installed and "==" not in runner.name:
+        return [runner.settings.uses_installed, "ml_dtypes"]
+    is_bare_folder = runner.requirements is None and runner.adapter == runner.folder / "adapter.py"
+    is_beside_the_suite = runner.is_built_in or runner.folder.is_relative_to(Path(sys.prefix).resolve())
+    return ["numpy"] if is_bare_folder and not is_beside_the_suite else []
+
+
+def _lender(sources: Sequence[str]) -> Runner | None:
+    """The default runner whose package these sources import, if the suite's interpreter lacks that package."""
+    for runner in map(resolve, DEFAULT_RUNNERS):
+        module = runner.settings.uses_installed
+        is_lacking = module and runner.requirements is not None
+        if is_lacking and any(re.search(rf"(?m)^(import|from) {module}\b", text) for text in sources):
+            return runner
+    return None
 
 
 def resolve(text: str) -> Runner:
@@ -116,7 +154,15 @@ def resolve(text: str) -> Runner:
     if not base or not folder.is_dir():
         hint = suggestion(base, known) or " `onnx-conformance runners list` shows the names."
         raise InputError(f"There is no runner or runner folder {base!r}.{hint}")
-    return replace(_load(folder.resolve(), modifiers, release), is_built_in=base in ours)
+    runner = replace(_load(folder.resolve(), modifiers, release), is_built_in=base in ours)
+    if (
+        runner.is_built_in
+        or runner.requirements is not None
+        or runner.adapter != runner.folder / "adapter.py"
+    ):
+        return runner
+    sources = [path.read_text("utf-8", "replace") for path in runner.folder.glob("*.py") if path.is_file()]
+    return replace(runner, lender=_lender(sources))
 
 
 def _load(folder: Path, modifiers: list[str], release: str) -> Runner:
@@ -132,18 +178,39 @@ def _load(folder: Path, modifiers: list[str], release: str) -> Runner:
         options["command"] = [word.replace("{runner}", str(folder)) for word in settings.command]
     elif not (folder / "adapter.py").is_file():
         raise InputError(f"The runner folder {folder} has no adapter.py.")
-    requirements = _requirements(folder)
-    if release:
-        if not settings.release:
-            raise InputError(
-                f"{settings.name} cannot be had at another release: its runner.toml has no `release`."
-            )
-        lines = [line.replace("=={version}", "") if release == LATEST else line for line in settings.release]
-        requirements = tuple(line.replace("{version}", release) for line in lines)
-        for later, extra in settings.before_release.items() if release != LATEST else ():
-            requirements += tuple(map(str, extra)) if Version(release) < Version(later) else ()
+    requirements, is_locked = _requirements(folder), settings.locked
+    if release and not _is_pinned(settings, release, requirements or ()):
+        requirements, is_locked = _requirements_of_release(settings, release), False
+    elif not release and settings.uses_installed and _is_importable(settings.uses_installed):
+        requirements = None
     name = str(RunnerName(settings.name, tuple(_in_a_name(settings, m) for m in modifiers), release or None))
-    return Runner(name, folder, settings, adapter, options, requirements, settings.locked and not release)
+    return Runner(name, folder, settings, adapter, options, requirements, is_locked)
+
+
+def _is_importable(module: str) -> bool:
+    """A folder of that name, such as an uninstall leaves, is a namespace package and has no origin."""
+    spec = find_spec(module)
+    return spec is not None and spec.origin is not None
+
+
+def _is_pinned(settings: Settings, release: str, requirements: Sequence[str]) -> bool:
+    own = {line.replace("{version}", release) for line in settings.release if "{version}" in line}
+    return settings.locked and bool(own) and own <= set(requirements)
+
+
+def _requirements_of_release(settings: Settings, release: str) -> tuple[str, ...]:
+    if not settings.release:
+        raise InputError(
+            f"{settings.name} cannot be had at another release: its runner.toml has no `release`."
+        )
+    if release == LATEST:
+        return tuple(
+            line.replace("=={version}", "").replace("{version}", release) for line in settings.release
+        )
+    requirements = tuple(line.replace("{version}", release) for line in settings.release)
+    for later, extra in settings.before_release.items():
+        requirements += tuple(map(str, extra)) if Version(release) < Version(later) else ()
+    return requirements
 
 
 def _in_a_name(settings: Settings, modifier: str) -> str:
@@ -186,27 +253,34 @@ def _requirements(folder: Path) -> tuple[str, ...] | None:
     return None
 
 
-def _backend(module: str, paths: Sequence[Path], *, is_here: bool) -> Runner:
+def _backend(module: str, paths: Sequence[Path]) -> Runner:
     if not re.fullmatch(r"\w+(\.\w+)*(:\w+)?", module):
         raise InputError(f"{module!r} is not the name of a module, such as mypackage.backend.")
     search = list(dict.fromkeys([str(Path.cwd()), *map(str, paths)]))
-    if is_here:
-        _require_module(module.partition(":")[0], search)
     options = {"module": module, "paths": search}
     settings = Settings(module, "runtime", public_options=list(options))
-    return Runner(module, Path.cwd(), settings, _HERE / "backend_adapter.py", options)
+    return Runner(module, Path.cwd(), settings, _BACKEND_ADAPTER, options)
 
 
-def _require_module(module: str, search: list[str]) -> None:
-    """Only the worker imports a backend, which might crash, so this looks for its files."""
+def _sources_of(module: str, search: list[str]) -> list[str]:
+    """The text of a module and of the packages above it. Only a worker imports a backend, which might crash."""
     top, *inner = module.split(".")
     spec = PathFinder.find_spec(top, search) or find_spec(top)
     if spec is None:
-        raise InputError(f"There is no module {top!r} in the current folder or in {sys.executable}.")
+        raise InputError(
+            f"There is no module {top!r} in the current folder or in {sys.executable}. Activate the "
+            "environment that has it and onnx, or name that one's interpreter with --python."
+        )
+    sources = [_source(spec)]
     for part in inner:
-        source = Path(spec.origin).read_bytes() if spec.has_location and spec.origin else b""
         if (inside := PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))) is None:
-            if part.encode() in source or b"import *" in source:
-                return  # It may be an attribute, which only importing can tell.
+            if part in sources[-1] or "import *" in sources[-1]:
+                break  # It may be an attribute, which only importing can tell.
             raise InputError(f"There is no module {module!r}: {spec.name} has no {part!r}.")
         spec = inside
+        sources.append(_source(spec))
+    return sources
+
+
+def _source(spec: ModuleSpec) -> str:
+    return Path(spec.origin).read_text("utf-8", "replace") if spec.has_location and spec.origin else ""

@@ -13,6 +13,12 @@ from onnx_conformance.workers.toml_files import read_toml
 
 FORMAT = 1
 FRAMEWORKS = ("numpy", "torch", "tensorflow", "jax", "sklearn", "xgboost", "lightgbm")
+PLATFORMS = {
+    "linux-x86_64": "Linux on x86",
+    "linux-aarch64": "Linux on Arm",
+    "darwin-x86_64": "macOS on Intel",
+    "darwin-arm64": "macOS on Apple silicon",
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class Settings:
     size: str = ""
     needs: list[str] = field(default_factory=list)
     needs_own_python: bool = False
+    uses_installed: str = ""
+    lacks_platforms: list[str] = field(default_factory=list)
     release: list[str] = field(default_factory=list)
     before_release: dict[str, Any] = field(default_factory=dict)
     worker: list[str] = field(default_factory=list)
@@ -113,6 +121,13 @@ def read_settings(path: Path) -> Settings:
     for release, extra in settings.before_release.items():
         if not (re.fullmatch(r"\d+(\.\d+)*", release) and isinstance(extra, list)):
             raise InputError(f"{path}: `before_release` must give a list for each release number.")
+    for name in settings.lacks_platforms:
+        if name not in PLATFORMS:
+            raise InputError(
+                f"{path}: `lacks_platforms` names {name!r}, which is none of {', '.join(PLATFORMS)}."
+            )
+    if settings.uses_installed and not settings.uses_installed.isidentifier():
+        raise InputError(f"{path}: `uses_installed` must be the name of a top-level module.")
     if settings.role == "exporter":
         _check_exporter(path, settings)
     return settings

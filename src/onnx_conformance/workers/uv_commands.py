@@ -73,6 +73,8 @@ class Uv:
 
     def pip_for_cpu(self, arguments: Sequence[str], requirements: Sequence[str]) -> str:
         """PyPI's torch for Linux brings gigabytes of CUDA. The CPU build is in the user's indexes, or in PyTorch's."""
+        if sys.platform != "linux":
+            return self.pip(arguments, requirements)
         on_cpu = [re.sub(r"^(torch==[\d.]+)$", r"\1+cpu", line) for line in requirements]
         try:
             return self.pip(arguments, on_cpu)
