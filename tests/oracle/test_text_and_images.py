@@ -27,6 +27,8 @@ def apply(operator, x, **attributes):
         (r"\Q(.)\E+", "(.))", "(a)"),
         (r"(?<name>\x{65e5})\101\PL", "日A1", "日Aa"),
         (r"é\ba", "éa", "é a"),
+        (r"(?i)i", "I", "İ"),
+        (r"\p{Greek}", "\u1fbe", "a"),
     ],
 )
 def test_patterns_mean_what_they_do_in_re2(pattern, matching, other):
@@ -34,6 +36,11 @@ def test_patterns_mean_what_they_do_in_re2(pattern, matching, other):
         True,
         False,
     ]
+
+
+def test_a_pattern_that_re2_lacks_is_a_bad_value():
+    with pytest.raises(ValueError, match="RE2 does not take"):
+        apply("RegexFullMatch", np.array(["aa"], object), pattern=r"(a)\1")
 
 
 def test_stop_words_are_whole_strings_in_any_case_by_default():

@@ -16,6 +16,20 @@ def string_concat(x: Tensor, y: Tensor) -> Tensor:
     return x + y
 
 
+@defines("RegexFullMatch")
+def regex_full_match(x: Tensor, *, pattern: str = "") -> Tensor:
+    """The text names RE2, which reads much of its syntax otherwise than Python's `re`."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled = re2.compile(pattern, options)
+    except re2.error as error:
+        raise ValueError(f"RE2 does not take the pattern {pattern!r}") from error
+    return np.array([compiled.fullmatch(text) is not None for text in x.flat], bool).reshape(x.shape)
+
+
 @defines("StringNormalizer")
 def string_normalizer(
     x: Tensor,
