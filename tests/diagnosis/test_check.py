@@ -29,6 +29,12 @@ IN_A_FUNCTION = """g (bfloat16[2] x) => (bfloat16[2] y) { y = f.F(x) }
         ("g (float[2] x) => (float[2] y) { y = Relu(x) }", {"opset": 29}, "no", "works at opset 28"),
         ("g (float[2] x) => (float[2] y) { y = Relu(x) }", {"opset": 99}, "unknown", "newer than the suite"),
         ("g (float[2] x) => (float[2] y) { y = v.Odd(x) }", {"imports": ', "v": 1'}, "unknown", "v.Odd"),
+        (
+            "g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu(x) }",
+            {"opset": 20, "imports": ', "com.microsoft": 1'},
+            "unknown",
+            "com.microsoft.Gelu",
+        ),
         (f"{IMAGES} {{ {POOL.format(2)} }}", {}, "risky", "dilation:2"),
         (TRANSPOSED.format("[4]", "[3]"), {}, "risky", "Transpose → MatMul"),
         (TRANSPOSED.format("[4, 5]", "[3, 5]"), {}, "yes", ""),
@@ -76,6 +82,23 @@ def test_a_named_runner_that_will_not_run_it_fails_the_gate_with_its_evidence(cl
         part in out for part in ("onnxruntime 1.", "'size'", "operators/Abs/v13/bfloat16/", "(full, 20")
     )
     assert verdicts(cli, path)["reference"] == "yes"
+
+
+@pytest.mark.slow
+def test_a_case_that_is_about_two_operators_is_found_in_a_model(cli, saved, faulty):
+    """Other cases only surround their pattern with Neg, and there it does not count."""
+    runner = faulty("outputs[0] += 1", when="b'Neg' in model and b'ArgMax' in model")
+    queries = [
+        "Pairs/v13/float32/use:alone",
+        "operators/ArgMax/v13/float32",
+        "operators/Neg/v13/float32",
+        "Stamps",
+    ]
+    cli.run(*queries, "--runner", runner)
+    graph = "g (float[4, 5] x) => (int64[4, 1] y) {{ t = {}(x) y = ArgMax<axis = 1>(t) }}"
+    out = cli("check", saved(graph.format("Neg"), opset=13), "--results", "out").out
+    assert "Neg → ArgMax gives wrong answers" in out
+    assert verdicts(cli, saved(graph.format("Relu"), opset=13), "--results", "out") == {"faulty": "yes"}
 
 
 def test_live_runs_the_nodes(cli, saved):

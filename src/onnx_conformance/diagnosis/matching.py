@@ -177,7 +177,9 @@ def _shared_cause(failure: Result, node: Use, passes: set[frozenset[str]]) -> fr
     of_node, of_case = _features(node), _features(case)
     differences = [of_case - passing for passing in passes]
     # Of two that are as small, one that the node lacks clears it.
-    cause = min(differences, key=lambda difference: (len(difference), difference <= of_node))
+    cause = min(
+        differences, key=lambda difference: (len(difference), difference <= of_node, sorted(difference))
+    )
     if not cause <= of_node:
         return None
     if failure.is_wrong_answer:

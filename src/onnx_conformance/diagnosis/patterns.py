@@ -10,13 +10,14 @@ from typing import NamedTuple
 from onnx_conformance.diagnosis.evidence import Evidence, Result
 from onnx_conformance.diagnosis.matching import Reason
 from onnx_conformance.results.verdicts import Status
+from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.uses import Use
 
 _MOST_MATCHES = 2000
 _ESSENTIAL = (":constant", ":one", ":zero", ":single", ":negative", ":empty")
 """The traits that make a pattern what it is, such as a product with a constant one."""
 _SENTINEL = "Neg"
-"""The graph suites put it around a pattern, so that the pattern is not at the graph's edge."""
+"""The graph suites put it around a pattern, to keep that from the graph's edge. It counts only if the id names it."""
 
 Match = dict[int, int]
 """For the place of each node in a case, the place of a node in the model."""
@@ -35,10 +36,15 @@ class _Pattern(NamedTuple):
 
 @cache
 def _pattern(case: Result) -> _Pattern:
-    ignored = {"Constant", _SENTINEL}
+    ignored = {"Constant", _SENTINEL} - _named_in(case.id)
     places = tuple(place for place, use in enumerate(case.uses) if use.operator not in ignored)
     outline = tuple(use._replace(traits=frozenset(), version=0) for use in case.uses)
     return _Pattern(outline, places, _features(case.uses, places))
+
+
+def _named_in(case: CaseId) -> set[str]:
+    """Its subject and the words of its parameters, which has both operators of `pair:Neg-ArgMax`."""
+    return {case.subject, *(word for value in case.values.values() for word in value.split("-"))}
 
 
 def _features(uses: Sequence[Use], places: Iterable[int]) -> frozenset[str]:

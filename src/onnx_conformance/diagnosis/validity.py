@@ -21,7 +21,7 @@ from onnx.external_data_helper import uses_external_data
 
 from onnx_conformance.oracle.graphs import opsets_of
 from onnx_conformance.spec.nesting import nodes_of, reads, subgraphs, tensors_in
-from onnx_conformance.spec.schemas import REVIEWED, Schema, in_force
+from onnx_conformance.spec.schemas import REVIEWED, Schema, in_force, plain_domain
 from onnx_conformance.spec.types import describe
 
 REJECTIONS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
@@ -58,7 +58,7 @@ def one_line(error: Exception) -> str:
 
 def _schema_of(node: NodeProto, opsets: Mapping[str, int]) -> Schema | None:
     """None for a node that the installed onnx cannot speak for: a vendor's, a newer one, or a deprecated one."""
-    domain = "" if node.domain == "ai.onnx" else node.domain
+    domain = plain_domain(node.domain)
     opset = opsets.get(domain, 0)
     schema = in_force(domain, node.op_type, opset)
     return schema if schema and not schema.deprecated and opset <= REVIEWED.get(domain, 0) else None
@@ -105,7 +105,7 @@ def require_well_formed(structure: ModelProto) -> None:
         domain: version for body in (*model.functions, model) for domain, version in opsets_of(body).items()
     }
     for node in nodes_of(model):
-        node.domain = "" if node.domain == "ai.onnx" else node.domain
+        node.domain = plain_domain(node.domain)
         if node.domain in REVIEWED and node.domain in opsets and _schema_of(node, opsets) is None:
             node.domain = _UNCHECKED_DOMAIN
     for body in (model, *model.functions):
