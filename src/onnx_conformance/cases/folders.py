@@ -113,6 +113,7 @@ def _values(folder: Path, prefix: str, declared: list[onnx.ValueInfoProto]) -> d
     return values
 
 
+@np.errstate(over="ignore")  # Beside an infinity, whose tolerance is not used.
 def within_tolerances(value: Value, declared: onnx.TypeProto, rtol: float, atol: float) -> Result:
     if value is None:
         return None
