@@ -3,7 +3,14 @@
 from onnx_conformance.cases.suites import Suite, Tag
 from onnx_conformance.cases.views import Tallies, View
 
-_OF_EVERY_OPERATOR = ["dynamic_dimensions", "unknown_rank", "folded", "empty_batch", "constant_parameters"]
+_OF_EVERY_OPERATOR = [
+    "dynamic_dimensions",
+    "unknown_rank",
+    "folded",
+    "empty_batch",
+    "constant_parameters",
+    "usual_opset",
+]
 _SPELLED_OUT = ["Attention", "Gelu", "LayerNormalization", "RMSNormalization", "Softmax", "Swish"]
 
 SUITE = Suite(
@@ -12,6 +19,8 @@ SUITE = Suite(
         "constant_parameters": Tag.ONE_NODE,
         "dynamic_dimensions": Tag.OPEN_SHAPES,
         "unknown_rank": Tag.OPEN_SHAPES,
+        "usual_opset": Tag.ONE_NODE | Tag.FIXED_OPSET,
+        "Stamps": Tag.FIXED_OPSET,
         "Compositions": Tag.RANDOM,
         **dict.fromkeys(_SPELLED_OUT, Tag.SPELLED_OUT),
     },

@@ -36,6 +36,12 @@ def twice(draw: Draw, via: str, to: str) -> Program:
     return graph(draw, node("Cast", middle, to=number_of(DTYPES[to])))
 
 
+@Topic("Cast").cases(grid(via=["int32", "float16", "int64", "bfloat16", "int8", "bool"]), profile="smoke")
+def there_and_back(draw: Draw, via: str) -> Program:
+    """A Cast to a narrower type and back is no identity, so an optimizer must keep the pair."""
+    return twice(draw, via, draw.type)
+
+
 def reshape(*shape: int, allowzero: int | None = None) -> Step:
     return lambda draw, x: node("Reshape", x, shape=list(shape), allowzero=allowzero)
 

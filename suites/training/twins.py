@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from onnx import ModelProto
+
 from onnx_conformance.cases import Topic
 from onnx_conformance.cases.case import Case, Ref
 from onnx_conformance.cases.declarations import DECLARED, requirement_of
@@ -40,6 +42,9 @@ class TwinRef:
     id: str
     original: GraphRef
     twin: Twin | None
+
+    def outline(self) -> ModelProto:
+        return self.original.outline()
 
     def build(self) -> Case:
         case = _built(_ById(self.original))

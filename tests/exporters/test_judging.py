@@ -7,6 +7,7 @@ import pytest
 from onnx_conformance.cases.case import ProgramCase
 from onnx_conformance.cases.scripts import joined
 from onnx_conformance.judging.examiners import examine
+from onnx_conformance.spec.claims import Claim
 from onnx_conformance.suites.exporters.writing import prelude
 from onnx_conformance.workers.environments import prepare
 from onnx_conformance.workers.runners import resolve
@@ -105,11 +106,11 @@ def test_the_opset_must_be_the_one_asked_for_unless_that_is_a_ceiling(verdict, w
         return staged(verdict("-x", f"{VECTORS} {{ y = Neg(x) }}", head=HEAD.replace("OPSET", opset)))
 
     assert at("17") == at("19") == ("wrong", "validity")
-    exporter = replace(
-        worker.runner.settings.exporter, opset_is_ceiling=True, opsets={"least": 13, "most": 15}
-    )
+    exporter = replace(worker.runner.settings.exporter, opset_is_ceiling=True)
     settings = replace(worker.runner.settings, exporter=exporter)
-    monkeypatch.setattr(worker, "runner", replace(worker.runner, settings=settings))
+    monkeypatch.setattr(
+        worker, "runner", replace(worker.runner, settings=settings, claim=Claim(opsets=range(13, 16)))
+    )
     assert at("13") == at("15") == ("pass", "")
     assert at("16") == ("wrong", "validity")
 

@@ -1,3 +1,5 @@
+import re
+
 import onnx
 import pytest
 
@@ -85,3 +87,26 @@ def test_a_case_in_which_float16_would_pass_anything_is_not_put_to_a_converter(o
 def test_a_converter_that_rounds_to_bfloat16_is_imprecise():
     in_bfloat16 = IN_FLOAT16.replace("to = 10", "to = 16")
     assert verdict(in_bfloat16, in_float16=narrowed(Id(SUB).build())) == ("imprecise", "values")
+
+
+DROPS_CAST_PAIRS = """
+def transform(model):
+    proto = onnx.load_from_string(model)
+    nodes, inputs, outputs = proto.graph.node, proto.graph.input, proto.graph.output
+    if [node.op_type for node in nodes] == ["Cast", "Cast"] and [v.type for v in inputs] == [v.type for v in outputs]:
+        del nodes[:]
+        nodes.append(onnx.helper.make_node("Identity", [inputs[0].name], [outputs[0].name]))
+    return proto.SerializeToString()
+"""
+
+
+@pytest.mark.slow
+def test_the_suggested_first_run_catches_an_optimizer_that_drops_pairs_of_casts(cli):
+    advice = cli("runners", "new", "mine", "--role", "transformer").out.splitlines()[-1]
+    with (cli.cwd / "mine/adapter.py").open("a") as adapter:
+        adapter.write(DROPS_CAST_PAIRS)
+    summary = cli(*advice.split()[1:], "--no-site").out
+    wrong = [case for (case, _), row in cli.rows("onnx-results").items() if row.status == "wrong"]
+    assert "graphs/Cast/v13/float32/there_and_back/via:int32" in wrong
+    changed = int(re.search(r"models changed +(\d+) of", summary)[1])
+    assert len(wrong) <= changed < 50

@@ -55,6 +55,6 @@ def test_two_folders_with_one_name_are_refused(faulty):
 
 
 def test_a_flat_file_fills_the_group_of_its_role():
-    assert resolve("torch").settings.exporter.opsets == {"least": 18, "most": 20}
+    assert resolve("torch").claim.opsets == range(18, 21)
     assert resolve("float16").settings.transformer.narrows_to_float16
     assert resolve("onnx-tf").settings.importer.takes_over_from == "onnx2torch"

@@ -88,6 +88,7 @@ def _differences(old: Results, before: Column | None, new: Results, after: Colum
     has_other_digest = (
         (both["digest"] != "") & (both["digest_was"] != "") & (both["digest"] != both["digest_was"])
     )
+    has_other_digest |= before.precision != after.precision
     cpu_was = both["cpu_was"].mask(both["cpu_was"] == "", before.cpus[0] if len(before.cpus) == 1 else MIXED)
     is_on_other_cpu = (both["cpu"] != "") & (both["cpu"] != cpu_was) & bool(before.cpus)
     has_other_answer = were.isin(_ANSWERS) & status.isin(_ANSWERS) & (were != status)

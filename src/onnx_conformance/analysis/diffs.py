@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
 from onnx_conformance.analysis.changes import KINDS, Comparison
-from onnx_conformance.analysis.reports import markdown_table, markdown_text
+from onnx_conformance.analysis.markdown import markdown_table, markdown_text
 
 _SHOWN = {"regressions": 50, "crashes": 20, "fixes": 20, "flaky": 20}
 _SHOWN_OF_OTHERS = 5
@@ -16,7 +16,7 @@ _MARKDOWN_LENGTH = 60_000
 
 def _title(comparison: Comparison) -> str:
     old, new = (
-        column and f"{column.latest.runner} {column.release}".strip()
+        column and f"{column.latest.runner} {column.latest.build}".strip()
         for column in (comparison.old, comparison.new)
     )
     if not (old and new):

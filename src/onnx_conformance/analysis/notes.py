@@ -107,3 +107,12 @@ def _cover(
         uncovered -= covers[best]
         covers = {subject: cases for subject, cases in covers.items() if not cases.isdisjoint(uncovered)}
     return chosen, uncovered
+
+
+def sentences(own: list[Note], failures: int) -> str:
+    """One runner's notes as text. `failures` is how many of its cases fail, since a note may not explain any."""
+    said = []
+    for note in own:
+        subjects = ", ".join(" with ".join(subject) for subject in note.subjects) or "every case"
+        said.append(f"{note.verb.capitalize()} {subjects}{' and more' * note.is_cut}.")
+    return " ".join(said) or (f"Fails {failures} with nothing in common." if failures else "")

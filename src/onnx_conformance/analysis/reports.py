@@ -16,7 +16,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from onnx_conformance.analysis.markdown import markdown_table
 from onnx_conformance.analysis.summary import Summary, summarize
+from onnx_conformance.analysis.support import support
 from onnx_conformance.analysis.table import Results
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Status
@@ -33,6 +35,8 @@ def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
     yield ["", *(s.column.name for s in summaries)]
     yield ["release", *(s.column.release for s in summaries)]
     yield ["profile", *(s.column.profile for s in summaries)]
+    if any(s.column.precision for s in summaries):
+        yield ["precision", *(s.column.precision or "full" for s in summaries)]
     if any(s.column.cpus for s in summaries):
         yield ["CPU", *(", ".join(s.column.cpus) for s in summaries)]
     for status in Status:
@@ -47,8 +51,22 @@ def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
         ]
     if any(s.tested for s in summaries):
         yield ["cells supported", *(f"{s.supported:,} of {s.tested:,} tested" for s in summaries)]
-    if any(s.headline is not None for s in summaries):
-        yield ["score", *(s.headline_text + f" ({s.standing})" * bool(s.standing) for s in summaries)]
+    if any(s.changed for s in summaries):
+        yield ["models changed", *("{:,} of {:,}".format(*s.changed) if s.changed else "" for s in summaries)]
+    if any(s.operators_holding for s in summaries):
+        holding = (s.operators_holding for s in summaries)
+        yield [
+            "claimed operators that hold",
+            *("{:,} of {:,}".format(*pair) if pair else "" for pair in holding),
+        ]
+    for name in dict.fromkeys(s.headline_name for s in summaries if s.headline is not None):
+        yield [name, *(s.headline_text + _aside(s) if s.headline_name == name else "" for s in summaries)]
+
+
+def _aside(summary: Summary) -> str:
+    """A figure that is not a score says by its name that it is not ranked."""
+    is_plain = not summary.standing or (summary.standing == "unranked" and not summary.is_whole)
+    return "" if is_plain else f" ({summary.standing})"
 
 
 def summary_text(results: Results) -> str:
@@ -115,6 +133,8 @@ def runner_records(summaries: list[Summary]) -> dict[str, dict[str, Any]]:
             "ranked": s.is_ranked,
             "problem": s.column.latest.problem,
             "cpus": s.column.cpus,
+            "claim": s.column.latest.claim,
+            "precision": s.column.precision or None,
             "counts": s.counts,
             "flaky_crashes": s.flaky_crashes,
             "cells": {"supported": s.supported, "tested": s.tested},
@@ -129,18 +149,6 @@ def as_json(results: Results) -> str:
     runners = runner_records(summarize(results))
     rows = results.table[_COLUMNS].to_dict("records")
     return json.dumps({"format": JSON_FORMAT, "runners": runners, "results": rows}, indent=1) + "\n"
-
-
-def markdown_text(words: str) -> str:
-    words = re.sub(
-        r"[\\`*\[\]|~$!@#]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(words.split())
-    )
-    return words.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-def markdown_table(lines: list[list[str]], rule: str) -> str:
-    header, *body = ("| " + " | ".join(map(markdown_text, line)) + " |" for line in lines)
-    return "\n".join([header, "|---" + f"|{rule}" * (len(lines[0]) - 1) + "|", *body])
 
 
 def markdown(results: Results) -> str:
@@ -195,4 +203,11 @@ def junit(results: Results) -> str:
     return ElementTree.tostring(root, "us-ascii", xml_declaration=True).decode() + "\n"
 
 
-FORMATS = {"text": text, "csv": csv, "json": as_json, "markdown": markdown, "junit": junit}
+FORMATS = {
+    "text": text,
+    "csv": csv,
+    "json": as_json,
+    "markdown": markdown,
+    "junit": junit,
+    "support": support,
+}

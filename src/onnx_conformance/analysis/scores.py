@@ -137,8 +137,8 @@ def unwitnessed(table: pd.DataFrame) -> pd.DataFrame:
     its own framework, so it is left out.
     """
     key = ["suite", "operator", "version", "variant"]
-    is_the_oracle = table["role"].isin(RUN_MODELS) & ~table["is_witness"]
-    rows = table[table["status"].isin([Status.WRONG.value, Status.IMPRECISE.value]) & ~is_the_oracle]
+    is_no_evidence = table["role"].isin(RUN_MODELS) & ~table["is_witness"]
+    rows = table[table["status"].isin([Status.WRONG.value, Status.IMPRECISE.value]) & ~is_no_evidence]
     seen = pd.MultiIndex.from_frame(witnesses(table)[key])
     rows = rows[~pd.MultiIndex.from_frame(rows[key]).isin(seen) & ~rows["role"].isin(TAKE_PROGRAMS)]
     return rows.assign(group=rows.groupby(key).ngroup())

@@ -30,13 +30,37 @@ class Summary:
     """The scenarios of each other suite that passed, and that were tested."""
     flaky_crashes: int
     """Cases that killed a worker which had run others, and that have the status which a fresh one gave."""
+    changed: tuple[int, int] | None
+    """How many models a transformer changed at all, and of how many that it returned."""
+    operators_holding: tuple[int, int] | None
+    """Of the operators that a scope lists, those whose every case passes, and those that were tested."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it ran enough for a share of the specification to mean something."""
+        return self.column.profile in ("core", "full") and not self.column.is_scoped
+
+    @property
+    def has_score(self) -> bool:
+        """The roles that run no models are not meant for every case, so they have none."""
+        return self.column.latest.role in RUN_MODELS and self.is_whole
 
     @property
     def headline(self) -> float | None:
-        """A backend's score. The other roles are not meant for every case, so theirs is the share that passes."""
-        if self.column.latest.role not in RUN_MODELS:
-            return self.passing
-        return self.score if self.tested and self.column.profile != "selection" else None
+        if self.has_score:
+            return self.score if self.tested else None
+        return self.passing
+
+    @property
+    def headline_name(self) -> str:
+        if self.has_score:
+            return "score"
+        return "share of the claim that holds" if self.column.is_scoped else "share of cases that pass"
+
+    @property
+    def trend(self) -> float:
+        """For the history, whose points must be of one kind whatever the profile."""
+        return self.score if self.column.latest.role in RUN_MODELS else self.passing or 0
 
     @property
     def headline_text(self) -> str:
@@ -55,6 +79,8 @@ class Summary:
             return "did not start"
         if not self.column.is_complete:
             return "incomplete"
+        if self.column.precision:
+            return f"at {self.column.precision} precision"
         return "" if self.is_ranked else "unranked"
 
     @property
@@ -92,10 +118,32 @@ def summarize(results: Results, operators: pd.DataFrame | None = None) -> list[S
                 s["suite"]: (int(s["passed"]), int(s["tested"])) for s in suites if s["runner"] == column.name
             },
             flaky_crashes=int(crashes.get(column.name, 0)),
+            changed=_changed(results, column),
+            operators_holding=_operators_holding(scored, column),
         )
         for column in results.columns
     ]
     return sorted(summaries, key=_place)
+
+
+def _changed(results: Results, column: Column) -> tuple[int, int] | None:
+    if column.latest.role in RUN_MODELS:
+        return None
+    known = [
+        verdict.details["changed"]
+        for verdict in results.of(column)["verdict"]
+        if "changed" in verdict.details
+    ]
+    return (sum(known), len(known)) if known else None
+
+
+def _operators_holding(scored: pd.DataFrame, column: Column) -> tuple[int, int] | None:
+    claimed = column.claim.operators if column.is_scoped else None
+    if claimed is None:
+        return None
+    rows = scored[(scored["runner"] == column.name) & scored["operator"].isin(claimed)]
+    holds = (rows["status"] == Status.PASS.value).groupby(rows["operator"]).all()
+    return int(holds.sum()), len(holds)
 
 
 def _place(summary: Summary) -> tuple[bool, float, str]:

@@ -19,6 +19,7 @@ from onnx_conformance.results import journal, sheets, snapshot
 from onnx_conformance.results.headers import Header
 from onnx_conformance.results.sheets import Sheet
 from onnx_conformance.results.verdicts import NO_VERDICT, Status
+from onnx_conformance.spec.claims import Claim
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.roles import RUN_MODELS
 
@@ -65,6 +66,21 @@ class Column:
         return next((name for name in ("full", "core", "smoke", "folders") if name in whole), "selection")
 
     @property
+    def precision(self) -> str:
+        """The reduced precision that it is judged by, if any."""
+        return self.latest.precision
+
+    @property
+    def claim(self) -> Claim:
+        return Claim.read(self.latest.claim, f"The claim of {self.name}: `{{}}`")
+
+    @property
+    def is_scoped(self) -> bool:
+        """Whether every run of a whole profile left out the cases outside a claim."""
+        whole = [header for header in self.headers if not header.queries and not header.partial]
+        return all(header.scoped for header in whole or self.headers)
+
+    @property
     def cpus(self) -> list[str]:
         """The classes of the CPUs that it ran on."""
         return sorted({header.cpu for header in self.headers} - {""})
@@ -77,6 +93,8 @@ class Column:
             and not self.missing_shards
             and self.profile in ("core", "full")
             and not self.latest.problem
+            and not self.is_scoped
+            and not self.precision
         )
 
 
@@ -123,15 +141,15 @@ def load(runs: Sequence[Path]) -> Results:
 
 
 def by_column(all_sheets: Sequence[Sheet]) -> dict[str, list[Sheet]]:
-    """Oldest first. A column has its release in its name only where its runner has several."""
+    """Oldest first. A column has its release and precision in its name only where its runner has several."""
     releases = defaultdict(set)
     for header in (sheet.latest for sheet in all_sheets if not sheet.latest.problem):
-        releases[header.runner].add(header.release)
+        releases[header.runner].add(header.build)
     named = defaultdict(list)
     for sheet in sorted(all_sheets, key=lambda sheet: sheet.latest.started):
         header = sheet.latest
         has_several = len(releases[header.runner]) > 1
-        named[f"{header.runner} {header.release}".strip() if has_several else header.runner].append(sheet)
+        named[f"{header.runner} {header.build}".strip() if has_several else header.runner].append(sheet)
     return named
 
 
@@ -152,7 +170,7 @@ def merge(all_sheets: Sequence[Sheet], wanted: Callable[[str], bool] | None = No
         columns.append(Column(name, headers, not (rows["status"] == Status.NOT_RUN.value).any()))
         rows.insert(1, "runner", pd.Series([name] * len(rows), rows.index, object))
         role = headers[-1].role
-        is_witness = role in RUN_MODELS and headers[-1].witness
+        is_witness = role in RUN_MODELS and headers[-1].witness and not headers[-1].precision
         frames.append(
             rows.assign(role=pd.Series([role] * len(rows), rows.index, object), is_witness=is_witness)
         )

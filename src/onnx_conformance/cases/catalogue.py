@@ -9,10 +9,13 @@ from functools import cache, lru_cache
 from importlib import import_module
 from pathlib import Path
 
+from onnx import ModelProto
+
 from onnx_conformance.cases import declarations
 from onnx_conformance.cases.case import AnyCase, Case, Family, Ref, concerns, frameworks_of
 from onnx_conformance.cases.folders import find_folders
-from onnx_conformance.cases.queries import Query, QuerySet
+from onnx_conformance.cases.queries import EXCLUDING, Query, QuerySet
+from onnx_conformance.cases.scoping import is_planned, outline
 from onnx_conformance.cases.scripts import Group
 from onnx_conformance.cases.suites import Tag, packages, tags_of
 from onnx_conformance.errors import InputError, suggestion
@@ -46,6 +49,9 @@ class Id:
 
     def build(self) -> AnyCase:
         return find(self.id).build()
+
+    def outline(self) -> ModelProto:
+        return outline(find(self.id))
 
 
 @lru_cache(maxsize=2)
@@ -104,15 +110,44 @@ class Selection:
 
     @classmethod
     def of(cls, queries: Sequence[str], profile: str | None, folder: Path | None = None) -> Selection:
-        return cls(tuple(queries), profile or ("full" if queries or folder else "smoke"), folder)
+        asks_for_some = any(not query.startswith(EXCLUDING) for query in queries)
+        return cls(tuple(queries), profile or ("full" if asks_for_some or folder else "smoke"), folder)
+
+    @property
+    def wanted(self) -> list[str]:
+        return [query for query in self.queries if not query.startswith(EXCLUDING)]
 
     def refs(self, runners: Sequence[Runner] = ()) -> list[Ref]:
-        """Given runners, only the cases that concern one of them."""
-        selected = self._matching(runners)
-        return [ref for ref in selected if any(concerns(ref, r) for r in runners)] if runners else selected
+        """Given runners, only the cases that concern one of them and are in its scope."""
+        selected = self._without_excluded(self._matching(runners))
+        if not runners:
+            return selected
+        planned = [ref for ref in selected if any(is_planned(ref, runner) for runner in runners)]
+        if not planned and any(concerns(ref, runner) for ref in selected for runner in runners):
+            raise InputError(
+                f"None of the {len(selected):,} selected cases is in the scope of {runners[0].name}."
+            )
+        return planned
+
+    def _without_excluded(self, refs: list[Ref]) -> list[Ref]:
+        unwanted = QuerySet(
+            query.removeprefix(EXCLUDING) for query in self.queries if query.startswith(EXCLUDING)
+        )
+        unused, kept = set(unwanted.queries), []
+        for ref in refs if unused else ():
+            matching = list(unwanted.matching(ref.id))
+            unused.difference_update(matching)
+            kept += [ref] * (not matching)
+        for query in unused:  # One that matches no case at all is mistyped.
+            everything = replace(self, profile="full")
+            if not any(query.matches(ref.id.split("/")) for ref in everything.candidates([query])):
+                raise InputError(everything._explain(query))
+        if unwanted.queries and refs and not kept:
+            raise InputError(f"All {len(refs):,} selected cases are excluded.")
+        return kept if unwanted.queries else refs
 
     def _matching(self, runners: Sequence[Runner]) -> list[Ref]:
-        wanted = QuerySet(self.queries)
+        wanted = QuerySet(self.wanted)
         if not wanted.queries:
             return list(self.candidates([], runners=runners))
         unmatched = set(wanted.queries)

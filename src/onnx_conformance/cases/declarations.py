@@ -11,6 +11,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from onnx import ModelProto
+
 from onnx_conformance.cases.calls import Call
 from onnx_conformance.cases.case import PROFILES, Case, Family
 from onnx_conformance.cases.draw import Draw
@@ -74,6 +76,9 @@ class GeneratedRef:
 
     def program(self) -> Program:
         return program_of(self.schema, self.call())
+
+    def outline(self) -> ModelProto:
+        return self.program().model
 
     def build(self) -> Case:
         case = build_case(self.id, self.scenario.requirement, self.program())

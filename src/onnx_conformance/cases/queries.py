@@ -9,6 +9,9 @@ from functools import cached_property
 
 from onnx_conformance.errors import InputError
 
+EXCLUDING = "!"
+"""In front of a query of a selection: the cases that it matches are left out."""
+
 
 class Query:
     def __init__(self, text: str) -> None:

@@ -41,6 +41,8 @@ class Tag(IntFlag):
     """A mismatch means that the type is computed in a narrower one."""
     OPEN_SHAPES = auto()
     """The model leaves dimensions or ranks open."""
+    FIXED_OPSET = auto()
+    """The opset is the point of the case, so it is never stamped with another."""
     DERIVATIVES = auto()
     """A case is about training, so it says nothing of its subject in inference."""
     PROGRAMS = auto()
@@ -91,7 +93,7 @@ def declaration(name: str) -> Suite:
 @cache
 def tags_of(suite: str, subject: str = "", scenario: str = "") -> Tag:
     if suite == FOLDERS:
-        return Tag.NONE
+        return Tag.FIXED_OPSET  # A user's own model is run as it is.
     declared = declaration(suite)
     tags = declared.tags
     for query, more in declared.more_tags.items():

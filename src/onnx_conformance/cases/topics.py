@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from onnx import ModelProto
+
 from onnx_conformance.cases.case import PROFILES, Case
 from onnx_conformance.cases.declarations import CORE, DECLARED, FULL, SMOKE, covering, requirement_of
 from onnx_conformance.cases.draw import Draw
@@ -44,9 +46,17 @@ class GraphRef:
     arguments: dict[str, Any]
     level: int
 
+    def program(self) -> Program:
+        return self.scenario.function(
+            Draw.seeded(self.id, self.schema, self.type, self.opset), **self.arguments
+        )
+
+    def outline(self) -> ModelProto:
+        program = self.program()
+        return build_case(self.id, "", program).model if program.edit else program.model
+
     def build(self) -> Case:
-        draw = Draw.seeded(self.id, self.schema, self.type, self.opset)
-        return build_case(self.id, self.scenario.requirement, self.scenario.function(draw, **self.arguments))
+        return build_case(self.id, self.scenario.requirement, self.program())
 
 
 class Topic:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from onnx_conformance.cli import cases, models, results, run, runners
+from onnx_conformance.cli import cases, models, results, run, runners, scope
 from onnx_conformance.cli.terminal import show_warnings
 from onnx_conformance.errors import InputError, StartError
 from onnx_conformance.texts import plain
@@ -46,6 +46,7 @@ for command in (
     cases.explain,
     cases.export,
     cases.coverage,
+    scope.scope,
     results.report,
     results.site,
     results.diff,

@@ -1,6 +1,7 @@
 """The commands that show cases without running them."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,14 +13,24 @@ from onnx_conformance.errors import InputError
 @click.command("list")
 @options.queries
 @options.profile
-def list_(queries: tuple[str, ...], profile: str | None) -> None:
+@options.exclude
+@options.claim
+def list_(queries: tuple[str, ...], profile: str | None, exclude: tuple[str, ...], **claimed: Any) -> None:
     """Print the ids of the selected cases, one a line.
 
     A query matches the ids that contain its segments in order, such as MaxPool/float16 or 'Reduce*/v13'.
     """
-    from onnx_conformance.cases.catalogue import Selection
+    from onnx_conformance.cases.scoping import is_in_scope
+    from onnx_conformance.execution.project import Project
 
-    say("\n".join(ref.id for ref in Selection.of(queries, profile).refs()))
+    project = Project.around(Path.cwd())
+    claim, refs = (
+        project.claim.overridden(options.claim_of(claimed)),
+        project.selection(queries, exclude, profile).refs(),
+    )
+    if not (ids := [ref.id for ref in refs if is_in_scope(ref, claim)]):
+        raise InputError(f"None of the {len(refs):,} selected cases is in that scope.")
+    say("\n".join(ids))
 
 
 @click.command()

@@ -2,17 +2,20 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 if TYPE_CHECKING:
+    from onnx_conformance.spec.claims import Claim
     from onnx_conformance.workers.runners import Runner
 
 TIMEOUT = 60.0
+DEFAULT_OUT = Path("onnx-results")
+_F = TypeVar("_F", bound=Callable[..., None])
 
 queries = click.argument("queries", nargs=-1, metavar="[QUERY]...")
 profile = click.option(
@@ -20,11 +23,34 @@ profile = click.option(
     type=click.Choice(["smoke", "core", "full"]),
     help="How many cases. The default is smoke without a query, and full with one.",
 )
+exclude = click.option("--exclude", multiple=True, metavar="QUERY", help="Leave out the cases that match.")
 runs = click.argument("runs", nargs=-1, required=True, metavar="RUN...", type=click.Path(path_type=Path))
 python = click.option(
     "--python", metavar="PATH", help="Run on this interpreter, such as one that has a development build."
 )
 folder = click.Path(file_okay=False, path_type=Path)
+
+
+_CLAIM = {
+    "operators": ("Add,Conv", "Only cases with no other operators."),
+    "types": ("float32,int64", "Only cases with no other tensor types."),
+    "opsets": ("13-21", "Only cases that one of these opsets can express, stamped with it."),
+    "precision": ("tf32|bfloat16|float16", "Judge float32 by the bounds of this arithmetic."),
+}
+
+
+def claim(command: _F) -> _F:
+    """The flags that say what a backend claims. Read them with `claim_of`."""
+    for key, (example, words) in reversed(_CLAIM.items()):
+        is_a_list = key in ("operators", "types")
+        command = click.option(f"--{key}", multiple=is_a_list, metavar=example, help=words)(command)
+    return command
+
+
+def claim_of(flags: Mapping[str, Any]) -> "Claim":
+    from onnx_conformance.spec.claims import Claim
+
+    return Claim.read({key: value for key, value in flags.items() if value != ()}, "--{}")
 
 
 def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
@@ -44,11 +70,14 @@ timeout = click.option(
 
 
 def one_runner(name: str | None, backend: str | None, python: str | None) -> "Runner":
-    from onnx_conformance.workers.runners import resolve_all
+    """With neither, the one that the project names."""
+    from onnx_conformance.execution.project import Project
+    from onnx_conformance.spec.claims import Claim
 
-    if bool(name) == bool(backend):
+    project = Project.around(Path.cwd())
+    if (name and backend) or not (name or backend or len([*project.runners, *project.backends]) == 1):
         raise click.UsageError("Give either --runner or --backend.")
-    return resolve_all([name] if name else [], [backend] if backend else [], python)[0]
+    return project.chosen([name] if name else [], [backend] if backend else [], python, Claim())[0]
 
 
 @contextmanager

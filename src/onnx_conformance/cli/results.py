@@ -14,7 +14,10 @@ prose = click.option("--format", "form", type=click.Choice(["text", "markdown"])
 @click.command()
 @options.runs
 @click.option(
-    "--format", "form", type=click.Choice(["text", "csv", "json", "markdown", "junit"]), default="text"
+    "--format",
+    "form",
+    type=click.Choice(["text", "csv", "json", "markdown", "junit", "support"]),
+    default="text",
 )
 @click.option(
     "--unwitnessed", is_flag=True, help="Only the scenarios that some runner gets wrong and none gets right."
@@ -71,10 +74,11 @@ def publish(runs: tuple[Path, ...], folder: Path, form: str) -> None:
     A verdict gives way only to a newer one of the same release. Releases that are not on show are kept in
     DIR/releases.
     """
-    from onnx_conformance.analysis import diffs, reports
+    from onnx_conformance.analysis import diffs
+    from onnx_conformance.analysis.markdown import markdown_text
     from onnx_conformance.publishing import publish as publishing
 
     publication = publishing.publish(runs, folder)
     say(diffs.FORMATS[form](publication.comparisons), nl=False)
     for note in publication.notes:
-        say(f"\n{reports.markdown_text(note) if form == 'markdown' else note}")
+        say(f"\n{markdown_text(note) if form == 'markdown' else note}")

@@ -4,13 +4,14 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.options import DEFAULT_OUT
 from onnx_conformance.cli.terminal import say
 
-DEFAULT_OUT = Path("onnx-results")
 INTERRUPTED = 130
 
 
@@ -38,6 +39,7 @@ def _update_command(asked: Mapping[str, Sequence[str]]) -> str:
 @click.command()
 @options.queries
 @options.profile
+@options.exclude
 @click.option(
     "--runner",
     "runners",
@@ -49,6 +51,7 @@ def _update_command(asked: Mapping[str, Sequence[str]]) -> str:
     "--backend", "backends", multiple=True, metavar="MODULE", help="A module that implements onnx.backend."
 )
 @options.python
+@options.claim
 @click.option(
     "--out", type=options.folder, metavar="DIR", help=f"Where the results go. The default is {DEFAULT_OUT}."
 )
@@ -82,6 +85,7 @@ def _update_command(asked: Mapping[str, Sequence[str]]) -> str:
 def run(
     queries: tuple[str, ...],
     profile: str | None,
+    exclude: tuple[str, ...],
     runners: tuple[str, ...],
     backends: tuple[str, ...],
     python: str | None,
@@ -96,25 +100,27 @@ def run(
     scheduler: str | None,
     baseline: Path | None,
     no_site: bool,
+    **claimed: Any,
 ) -> None:
     """Run the selected cases on backends, and render the matrix.
 
     The matrix has a column for every runner whose results are in DIR, so a later run can add one.
+    [tool.onnx-conformance] in pyproject.toml gives the defaults for the backend, the profile and the claim.
     """
-    from onnx_conformance.cases.catalogue import Selection
     from onnx_conformance.execution import run as running
     from onnx_conformance.execution.folder import Earlier
+    from onnx_conformance.execution.project import Project
     from onnx_conformance.execution.run import Plan
     from onnx_conformance.gates.files import ExpectationsFile
     from onnx_conformance.gates.holding import unmet
-    from onnx_conformance.workers.runners import resolve_all
 
     if resume and overwrite:
         raise click.UsageError("--resume keeps earlier results and --overwrite replaces them. Choose one.")
     by_default = Earlier.REFUSE if out else Earlier.SET_ASIDE
     earlier = Earlier.RESUME if resume else Earlier.REPLACE if overwrite else by_default
-    selection = Selection.of(queries, profile, cases)
-    chosen = resolve_all(runners, backends, python)
+    project, claim = Project.around(Path.cwd()), options.claim_of(claimed)
+    selection = project.selection(queries, exclude, profile, cases)
+    chosen = project.chosen(runners, backends, python, claim)
     plan = Plan(selection, chosen, out or DEFAULT_OUT, earlier, shard, jobs, timeout, scheduler)
     if not no_site:
         from onnx_conformance.website.folder import require_free_for_a_site
@@ -150,6 +156,8 @@ def run(
         asked = {"runner": runners, "backend": backends, "select": queries, "profile": [selection.profile]}
         asked |= {"python": [python or ""], "cases": [str(cases or "")], "expectations": [str(expectations)]}
         asked |= {"timeout": [f"{timeout:g}"] * (timeout != options.TIMEOUT)}
+        asked |= {"exclude": exclude}
+        asked |= {key: [",".join(v) if isinstance(v, list) else v] for key, v in claim.record().items()}
         unexpected, notices = unmet(plan, started_runners, known, _update_command(asked))
         complaints += unexpected
         for notice in notices:

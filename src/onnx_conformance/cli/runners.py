@@ -8,6 +8,7 @@ import click
 from onnx_conformance.cli import options
 from onnx_conformance.cli.terminal import say
 from onnx_conformance.errors import StartError
+from onnx_conformance.workers.roles import ROLES
 
 names = click.argument("names", nargs=-1, metavar="[RUNNER]...")
 
@@ -86,7 +87,7 @@ def doctor(
 @click.argument("folder", type=options.folder)
 @click.option(
     "--role",
-    type=click.Choice(["runtime", "importer", "transformer", "exporter"]),
+    type=click.Choice(list(ROLES)),
     default="runtime",
     show_default=True,
 )
@@ -97,7 +98,8 @@ def new(folder: Path, role: str) -> None:
     write_runner(folder, role)
     argument = shlex.quote(str(folder if folder.is_absolute() else f"./{folder}"))
     say(f"Put your backend in {folder / 'adapter.py'}, then:")
-    say(f"  onnx-conformance runners doctor {argument}\n  onnx-conformance run --runner {argument}")
+    say(f"  onnx-conformance runners doctor {argument}")
+    say(f"  onnx-conformance run {ROLES[role].first_run} --runner {argument}")
 
 
 @runners.command()

@@ -12,7 +12,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from onnx_conformance.analysis.reports import markdown_text
+from onnx_conformance.analysis.markdown import markdown_text
 from onnx_conformance.workers.disclosure import is_public
 from onnx_conformance.workers.runners import Runner
 from onnx_conformance.workers.telemetry import SWITCHES_OFF

@@ -14,6 +14,7 @@ from onnx_conformance.cases.case import AnyCase, Case, ProgramCase
 from onnx_conformance.cases.exercises import TrainingCase
 from onnx_conformance.cases.explain import explain
 from onnx_conformance.cases.export import write_folder
+from onnx_conformance.cases.scoping import as_claimed
 from onnx_conformance.diagnosis.exporter_scripts import reproducer
 from onnx_conformance.diagnosis.rendering import MISMATCH, SCRIPT, options_of, render, withheld_variables
 from onnx_conformance.diagnosis.scripts import scripts
@@ -35,6 +36,7 @@ def require_empty(folder: Path | None) -> None:
 def write(case: AnyCase, row: Row, started: StartedRunner, folder: Path, timeout: float) -> str:
     """Returns what to tell the user. The script is run, so that nobody is sent one that shows nothing."""
     folder.mkdir(parents=True, exist_ok=True)
+    case = as_claimed(case, started.runner.claim)
     if isinstance(case, ProgramCase):
         outcome = _with_program(case, row, started, folder, timeout)
     else:

@@ -44,7 +44,9 @@ class StartedRunner:
 
     @property
     def label(self) -> str:
-        return RunnerName.parse(self.runner.name).label(next(iter(self.versions.values()), ""))
+        label = RunnerName.parse(self.runner.name).label(next(iter(self.versions.values()), ""))
+        precision = self.runner.claim.precision
+        return f"{label} at {precision} precision" if precision else label
 
 
 def start_all(runners: Sequence[Runner], timeout: float) -> list[StartedRunner]:

@@ -66,7 +66,7 @@ def _here(started: StartedRunner) -> StartedRunner:
     runner = started.runner
     if runner.is_built_in and not runner.own_python:
         runner, launch = _built_in(runner.name)
-        return replace(started, runner=runner, launch=launch)
+        return replace(started, runner=replace(runner, claim=started.runner.claim), launch=launch)
     return replace(started, launch=prepare(runner))
 
 

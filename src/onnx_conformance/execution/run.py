@@ -12,8 +12,9 @@ from pathlib import Path
 
 import onnx
 
-from onnx_conformance.cases.case import Ref, concerns, frameworks_of
+from onnx_conformance.cases.case import Ref, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
+from onnx_conformance.cases.scoping import is_planned
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution import cluster, folder
 from onnx_conformance.execution.bench import StartedRunner, close_workers, start_all
@@ -51,7 +52,7 @@ class Plan:
     def share(self, runner: Runner, refs: Sequence[Ref]) -> list[Ref]:
         """A runner's cases in this shard, which do not depend on who else is in the run."""
         number, count = self.shard or (1, 1)
-        return [ref for ref in refs if concerns(ref, runner)][number - 1 :: count]
+        return [ref for ref in refs if is_planned(ref, runner)][number - 1 :: count]
 
     def base(self, runner: Runner) -> Path:
         return self.out / journal.stem(runner.name, self.shard_name)
@@ -148,6 +149,9 @@ def _header(plan: Plan, started: StartedRunner, refs: Sequence[Ref]) -> Header:
         cases=[ref.id for ref in refs],
         witness=started.runner.settings.witness,
         casts_for=started.runner.casts_for,
+        claim=started.runner.claim.record(),
+        scoped=started.runner.claim.is_scoped and not started.runner.takes_programs,
+        invocation=started.runner.invocation,
     )
 
 
@@ -164,6 +168,7 @@ def _kept(plan: Plan, started: StartedRunner, header: Header) -> tuple[Header, d
         "suite": "version of the suite",
         "onnx": "version of onnx",
         "options": "set of options",
+        "precision": "precision",
         "options_digest": "set of options",
     }
     if not (earlier.problem or started.problem):

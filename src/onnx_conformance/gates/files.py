@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from onnx_conformance.cases.queries import Query
 from onnx_conformance.errors import InputError, suggestion
 from onnx_conformance.gates.expectations import FLAKY_CRASHES, Entries, Entry, Expectations
 from onnx_conformance.results.verdicts import SCORED, Status
-from onnx_conformance.workers.toml_files import read_toml
+from onnx_conformance.workers.toml_files import read_toml, write_toml
 
 FORMAT = 1
 _HEADING = (
@@ -126,13 +125,7 @@ class ExpectationsFile:
         return found
 
     def save(self) -> None:
-        target = self.path.resolve()  # A link stays a link.
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f"{target.name}.draft")
-        draft.write_text(self.document.as_string(), encoding="utf-8", newline="")
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
+        write_toml(self.document, self.path)
 
 
 def _words(item: Any) -> str:

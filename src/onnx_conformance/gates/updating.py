@@ -104,7 +104,7 @@ class _Table:
             return list(seen)
         texts = {CaseId.parse(case).subject for case in seen}
         texts |= {entry.query for case in seen for entry in old.matching(case)}
-        near = [Query(text) for text in texts] if self.selection.queries else []
+        near = [Query(text) for text in texts] if self.selection.wanted else []
         others = self.selection.candidates(near, "full", [self.runner])
         return list(dict.fromkeys([*seen, *(ref.id for ref in others)]))
 
@@ -152,7 +152,7 @@ class _Table:
         if self.selection.folder:
             yield from _for_each_folder(needy, wishes)
         elif needy:
-            cover = Cover(wishes, self.selection.profile, is_everything=not self.selection.queries)
+            cover = Cover(wishes, self.selection.profile, is_everything=not self.selection.wanted)
             yield from cover.entries(needy, entries.by_query)
 
     def _idle(

@@ -10,11 +10,13 @@ from typing import Any
 from onnx_conformance.cases import exercises
 from onnx_conformance.cases.case import AnyCase, Case, ProgramCase
 from onnx_conformance.cases.exercises import TrainingCase
+from onnx_conformance.cases.scoping import as_claimed
 from onnx_conformance.judging import autograd, exporters, handover, models, training, transformers
 from onnx_conformance.results.machines import cpu_class, this_machine
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import UNREACHED, Status, Verdict
 from onnx_conformance.spec.products import multiplies_small_integers
+from onnx_conformance.spec.stamps import opset_of
 from onnx_conformance.workers.roles import RUN_MODELS
 from onnx_conformance.workers.worker import Worker
 
@@ -50,18 +52,24 @@ _BY_KIND_AND_ROLE = {(kind, role): examiner for kind, roles, examiner in _EXAMIN
 
 def examine(case: AnyCase, worker: Worker, timeout: float) -> Callable[[], Row]:
     """Asks the worker now, and returns what gives the result. So a batch can ask all its cases, then judge them."""
+    original, case = case, as_claimed(case, worker.runner.claim)
+    restamped = opset_of(case.model) if isinstance(case, Case) and case is not original else None
     kind = type(case.exercise) if isinstance(case, TrainingCase) else type(case)
     examiner = _BY_KIND_AND_ROLE.get((kind, worker.runner.role))
     judgement = examiner(case, worker, timeout) if examiner else lambda: None
-    return partial(_result, case, worker.runner.role, judgement, worker.take_lost_attempt())
+    return partial(_result, case, worker.runner.role, judgement, worker.take_lost_attempt(), restamped)
 
 
-def _result(case: AnyCase, role: str, judgement: Judgement, lost_attempt: str) -> Row:
+def _result(case: AnyCase, role: str, judgement: Judgement, lost_attempt: str, restamped: int | None) -> Row:
     verdict = judgement()
     if verdict is None:
         return Row(case.id, UNREACHED, inapplicable=True)
     if lost_attempt:
         verdict = replace(verdict, flaky=Status.CRASH, flaky_reason=lost_attempt)
+    if restamped and verdict.status is not Status.PASS:
+        verdict = replace(
+            verdict, remarks=f"{verdict.remarks}\nThe model was stamped with opset {restamped}."
+        )
     about: dict[str, Any] = {"digest": case.digest}
     if isinstance(case, Case):
         verdict = models.unless_open(verdict, case.unspecified)

@@ -33,10 +33,10 @@ def source_for(case: ProgramCase, runner: Runner) -> str:
 
 def opset_for(case: ProgramCase, runner: Runner) -> int:
     """The exporters have no opset in common, so each is asked for the nearest that it offers."""
-    offered = runner.settings.exporter.opsets
+    offered = runner.claim.opsets
     if case.insists_on_opset or not offered:
         return case.opset
-    return min(max(case.opset, offered["least"]), offered["most"])
+    return min(max(case.opset, offered[0]), offered[-1])
 
 
 def examine(case: ProgramCase, worker: Worker, timeout: float) -> Verdict | None:

@@ -134,7 +134,7 @@ def examine_preserved(case: TrainingCase, worker: Worker, timeout: float) -> Ver
     if inference is None or inference.status not in _GOES_ON:
         return inference
     training = _judge_training_info(case, onnx.load_from_string(reply.model), 2e-2 if narrows else 1e-4)
-    return gravest([inference, replace(training, stage=Stage.TRAINING_INFO)])
+    return gravest([inference, replace(training, stage=Stage.TRAINING_INFO, details=inference.details)])
 
 
 def _judge_training_info(case: TrainingCase, model: ModelProto, share: float) -> Verdict:

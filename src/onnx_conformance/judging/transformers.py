@@ -24,6 +24,7 @@ from onnx_conformance.oracle.evaluator import named_values
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.results.verdicts import FAILURES, Stage, Status, Verdict
 from onnx_conformance.spec.nesting import nodes_of
+from onnx_conformance.spec.stamps import opset_of
 from onnx_conformance.spec.types import Array, describe, limits, smallest_normal, ulp
 from onnx_conformance.workers.worker import Reply, Worker
 
@@ -49,7 +50,8 @@ def judge_transformed(case: Case, reply: Reply, in_float16: Case | None = None) 
         model = onnx.load_from_string(reply.model)
     except DecodeError as error:
         return Verdict(Status.WRONG, str(error), Stage.VALIDITY)
-    verdict = _judge_model(case, model, in_float16)
+    details = {"changed": _computation(model) != _computation(case.model)}
+    verdict = replace(_judge_model(case, model, in_float16), details=details)
     if verdict.status not in FAILURES:
         return verdict
     gone = {node.op_type for node in case.model.graph.node} - {node.op_type for node in model.graph.node}
@@ -59,6 +61,13 @@ def judge_transformed(case: Case, reply: Reply, in_float16: Case | None = None) 
             verdict, [f"the function body that ONNX ships for {' or '.join(expanded)} fails here"]
         )
     return verdict
+
+
+def _computation(model: onnx.ModelProto) -> list[object]:
+    """What a model computes with, apart from its names and notes."""
+    nodes = [(node.domain, node.op_type, len(node.input), list(node.attribute)) for node in model.graph.node]
+    constants = sorted((tensor.data_type, list(tensor.dims)) for tensor in model.graph.initializer)
+    return [nodes, constants, opset_of(model), len(model.functions)]
 
 
 def _is_alike(one: Verdict, other: Verdict) -> bool:

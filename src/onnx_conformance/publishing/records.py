@@ -42,7 +42,7 @@ def prepare(published: Store, changed: Mapping[Key, Comparison]) -> None:
     )
     for column in results.columns:
         own = rows[rows["runner"] == column.name].set_index("case")
-        sheets = published.shown[column.latest.runner, column.release]
+        sheets = published.shown[column.latest.runner, column.latest.build]
         for place, sheet in enumerate(sheets):
             found = {name: own[name].loc[sheet.fields["case"]].to_numpy() for name in ("verdict", "traits")}
             sheets[place] = replace(sheet, fields=sheet.fields | found)
@@ -52,14 +52,14 @@ def _record(history: History, results: Results, comparisons: Mapping[Key, Compar
     for summary in summarize(results):
         column, points = summary.column, history.points.setdefault(summary.column.name, [])
         counts = {status: count for status, count in summary.counts.items() if count}
-        share = round(summary.headline or 0, 5)
+        share = round(summary.trend, 5)
         point = Point(
             column.latest.started, column.release, column.profile, column.is_complete, share, counts
         )
         if points and points[-1] == point:
             continue  # The same run, published again.
         points.append(point)
-        comparison = comparisons[column.latest.runner, column.release]
+        comparison = comparisons[column.latest.runner, column.latest.build]
         history.changes[column.name] = {
             kind: Change(
                 len(rows), rows[["case", "were", "status"]][:_REMEMBERED_CHANGES].to_numpy().tolist()

@@ -10,10 +10,12 @@ from onnx_conformance.analysis import table
 from onnx_conformance.analysis.table import Results
 from onnx_conformance.cases.case import frameworks_of
 from onnx_conformance.cases.catalogue import Selection
+from onnx_conformance.cases.scoping import is_in_scope
 from onnx_conformance.errors import InputError
 from onnx_conformance.results import sheets
 from onnx_conformance.results.headers import Header
 from onnx_conformance.results.sheets import Sheet
+from onnx_conformance.spec.claims import Claim
 from onnx_conformance.workers.roles import TAKE_PROGRAMS
 from onnx_conformance.workers.runners import resolve
 
@@ -42,6 +44,7 @@ def _plan(header: Header) -> list[str]:
     try:
         if header.role in TAKE_PROGRAMS:  # Only an exporter's cases depend on more than its role.
             return [ref.id for ref in selection.refs([resolve(header.runner)])]
-        return [ref.id for ref in selection.refs() if not frameworks_of(ref)]
+        claim = Claim.read(header.claim if header.scoped else {}, "`{}`")
+        return [ref.id for ref in selection.refs() if not frameworks_of(ref) and is_in_scope(ref, claim)]
     except InputError:
         return []

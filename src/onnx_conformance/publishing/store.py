@@ -20,11 +20,11 @@ from onnx_conformance.workers.runners import built_in
 
 RELEASES = "releases"
 Key = tuple[str, str]
-"""A runner and a release."""
+"""A runner, and its release with any reduced precision."""
 
 
 def key_of(sheet: Sheet) -> Key:
-    return sheet.latest.runner, sheet.latest.release
+    return sheet.latest.runner, sheet.latest.build
 
 
 class Store:
@@ -92,7 +92,7 @@ def _write(sheets: Sequence[Sheet], path: Path) -> None:
             options = {
                 name: value if isinstance(value, bool) else WITHHELD for name, value in options.items()
             }
-        return replace(header, options=options, options_digest="")
+        return replace(header, options=options, options_digest="", invocation={})
 
     snapshot.write_snapshot(
         [replace(sheet, headers=list(map(public, sheet.headers))) for sheet in sheets], path

@@ -1,11 +1,27 @@
-"""The pytest plugin. pytest loads this in every session, so until it is asked for it imports nothing."""
+"""The pytest plugin. pytest loads this in every session, so until it is asked for it imports next to nothing."""
 
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from onnx_conformance.locations import TABLE, project_file
+
 DEFAULT_EXPECTATIONS = "onnx-expectations.toml"
-_ASKING = ("runner", "backend", "select", "profile", "cases", "expectations", "update_expectations")
+_ASKING = (
+    "runner",
+    "backend",
+    "select",
+    "profile",
+    "cases",
+    "expectations",
+    "update_expectations",
+    "exclude",
+    "operators",
+    "types",
+    "opsets",
+    "precision",
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,6 +48,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         choices=["smoke", "core", "full"],
         help="smoke by default, or full with --onnx-select",
     )
+    add("--onnx-exclude", action="append", default=[], metavar="QUERY", help="the cases to leave out")
+    add("--onnx-operators", action="append", metavar="Add,Conv", help="only cases with no other operators")
+    add(
+        "--onnx-types", action="append", metavar="float32,int64", help="only cases with no other tensor types"
+    )
+    add(
+        "--onnx-opsets",
+        metavar="13-21",
+        help="only cases that one of these opsets can express, stamped with it",
+    )
+    add(
+        "--onnx-precision",
+        metavar="tf32|bfloat16|float16",
+        help="judge float32 by the bounds of this arithmetic",
+    )
     add("--onnx-python", metavar="PATH", help="the interpreter that has the backend installed")
     add("--onnx-cases", metavar="DIR", help="ONNX test folders to run in place of the suites")
     add(
@@ -51,8 +82,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
-    if any(config.getoption(f"onnx_{name}") for name in _ASKING):
+    if any(config.getoption(f"onnx_{name}") for name in _ASKING) or _project_asks(config):
         activate(config)
+
+
+def _project_asks(config: pytest.Config) -> bool:
+    """A project that has our table has the cases among its tests, unless the user names some tests by their paths."""
+    path = project_file(config.rootpath)
+    if path is None or config.args_source is pytest.Config.ArgsSource.ARGS:
+        return False
+    return TABLE in tomllib.loads(path.read_text("utf-8-sig")).get("tool", {})
 
 
 def activate(config: pytest.Config, suites: Path | None = None) -> None:

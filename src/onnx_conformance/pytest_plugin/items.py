@@ -11,8 +11,9 @@ from typing import Any
 
 import pytest
 
-from onnx_conformance.cases.case import Ref, concerns, frameworks_of
+from onnx_conformance.cases.case import Ref, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
+from onnx_conformance.cases.scoping import is_planned
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import StartedRunner, run_batch, start_all
 from onnx_conformance.gates.expectations import Expectations, outcome
@@ -64,7 +65,7 @@ class Root(pytest.Collector):
             groups[_test_name(ref)].append(ref)
         for name, refs in groups.items():
             for gate in self.gates:
-                if own := [ref for ref in refs if concerns(ref, gate.runner)]:
+                if own := [ref for ref in refs if is_planned(ref, gate.runner)]:
                     yield Cases.from_parent(self, name=name, gate=gate, refs=own)
         for gate in self.gates:
             expectations = gate.expectations

@@ -10,18 +10,21 @@ from pathlib import Path
 import pytest
 
 from onnx_conformance.cases.case import Ref
-from onnx_conformance.cases.catalogue import Selection, families
+from onnx_conformance.cases.catalogue import families
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution.bench import close_workers
+from onnx_conformance.execution.project import Project
 from onnx_conformance.gates import updating
 from onnx_conformance.gates.files import ExpectationsFile
 from onnx_conformance.gates.updating import Seen
 from onnx_conformance.locations import shipped
 from onnx_conformance.pytest_plugin import DEFAULT_EXPECTATIONS
 from onnx_conformance.pytest_plugin.items import Cases, Root, RunnerGate
+from onnx_conformance.spec import claims
+from onnx_conformance.spec.claims import Claim
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.texts import plain
-from onnx_conformance.workers.runners import Runner, resolve_all
+from onnx_conformance.workers.runners import Runner
 
 
 class Conformance:
@@ -33,9 +36,13 @@ class Conformance:
                 f"--onnx-timeout must be a positive number of seconds, not {option.onnx_timeout}."
             )
         folder = Path(option.onnx_cases) if option.onnx_cases else None
-        self.selection = Selection.of(option.onnx_select, option.onnx_profile, folder)
+        project = Project.around(config.rootpath)
+        claim = Claim.read({key: config.getoption(f"onnx_{key}") for key in claims.KEYS}, "--onnx-{}")
+        self.selection = project.selection(
+            option.onnx_select, option.onnx_exclude, option.onnx_profile, folder
+        )
         paths = config.getini("pythonpath")
-        runners = resolve_all(option.onnx_runner, option.onnx_backend, option.onnx_python, paths)
+        runners = project.chosen(option.onnx_runner, option.onnx_backend, option.onnx_python, claim, paths)
         self.refs = self._claim_arguments(self.selection.refs(runners), suites)
         self.is_updating: bool = option.onnx_update_expectations
         self.files: dict[Path, ExpectationsFile] = {}

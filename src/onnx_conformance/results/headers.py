@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -37,12 +37,27 @@ class Header:
     """Its passes confirm the suite's answers, which those of the suite's own oracle do not."""
     casts_for: str = ""
     """The runner that this one is a variant of, if it casts the types which that one refuses."""
+    claim: dict[str, Any] = field(default_factory=dict)
+    """The operators, types, opsets and precision that the runner claimed."""
+    scoped: bool = False
+    """The plan left out the cases outside that claim."""
+    invocation: dict[str, str] = field(default_factory=dict)
+    """How to name the runner again, from where the run was made."""
     partial: bool = False
     """The run did not finish, and only what it reached was published."""
 
     @property
     def release(self) -> str:
         return next(iter(self.versions.values()), "")
+
+    @property
+    def precision(self) -> str:
+        return str(self.claim.get("precision", ""))
+
+    @property
+    def build(self) -> str:
+        """The release and any reduced precision. Results of two builds never share a column."""
+        return f"{self.release} {self.precision}".strip()
 
     @cached_property
     def cpu(self) -> str:

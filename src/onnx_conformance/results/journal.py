@@ -25,7 +25,7 @@ OPEN, COMPLETE = ".jsonl", ".jsonl.gz"
 
 _KINDS = {"str": str, "int": int, "bool": bool, "dict": dict, "list": list}
 _HEADER_KINDS = {f.name: _KINDS[str(f.type).partition("[")[0]] for f in fields(Header)}
-_HEADER_NEEDS = {f.name for f in fields(Header) if f.default is MISSING}
+_HEADER_NEEDS = {f.name for f in fields(Header) if f.default is MISSING and f.default_factory is MISSING}
 _ROW_KINDS: dict[str, type] = {
     **dict.fromkeys(["case", "message", "requirement", "digest", *verdicts.FIELDS], str),
     **dict.fromkeys(["may_refuse", "beyond_core", "inapplicable", "depends_on_cpu"], bool),

@@ -1,6 +1,7 @@
 """ONNX's types, by the names that ids use: `float32`, `seq-int64`, `optional-seq-bool`, `map-string-float32`."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -123,3 +124,17 @@ def declare(name: str, shape: tuple[int | str | None, ...] | None = None) -> Typ
             key, _, value = inner.partition("-")
             return helper.make_map_type_proto(number_of(DTYPES[key]), declare(value, ()))
     return helper.make_tensor_type_proto(number_of(DTYPES[name]), shape)
+
+
+_TYPE_ORDER = ["float32", "float64", "float16", "bfloat16"]
+_TYPE_ORDER += [f"{sign}int{bits}" for sign in ("", "u") for bits in (64, 32, 16, 8)]
+_TYPE_ORDER += [name for name in DTYPES if name not in _TYPE_ORDER]
+
+
+def type_order(name: str) -> tuple[str, int, str]:
+    kind, _, element = name.rpartition("-")
+    return kind, _TYPE_ORDER.index(element) if element in _TYPE_ORDER else len(_TYPE_ORDER), name
+
+
+def in_type_order(names: Iterable[str]) -> list[str]:
+    return sorted(set(names), key=type_order)

@@ -13,7 +13,7 @@ from onnx_conformance.analysis.table import counts
 from onnx_conformance.analysis.tallies import is_beside_its_subject
 from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.spec.schemas import REVIEWED, history
-from onnx_conformance.website.grids import in_type_order
+from onnx_conformance.spec.types import in_type_order
 from onnx_conformance.website.overview import Overview
 
 _STATUSES = [status.value for status in Status]

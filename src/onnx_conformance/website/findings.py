@@ -14,7 +14,7 @@ from onnx import printer
 from onnx_conformance.analysis import causes
 from onnx_conformance.cases.catalogue import model_case
 from onnx_conformance.results.verdicts import Status, Verdict
-from onnx_conformance.website.grids import in_type_order
+from onnx_conformance.spec.types import in_type_order
 from onnx_conformance.workers.roles import TAKE_PROGRAMS
 
 GRAVEST_FIRST = ["wrong", "crash", "timeout", "imprecise", "error", "unsupported", "harness_error"]

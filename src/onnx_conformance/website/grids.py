@@ -8,20 +8,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from onnx_conformance.analysis.tallies import Tallies, Tally
-from onnx_conformance.spec.types import DTYPES
-
-_TYPE_ORDER = ["float32", "float64", "float16", "bfloat16"]
-_TYPE_ORDER += [f"{sign}int{bits}" for sign in ("", "u") for bits in (64, 32, 16, 8)]
-_TYPE_ORDER += [name for name in DTYPES if name not in _TYPE_ORDER]
-
-
-def type_order(name: str) -> tuple[str, int, str]:
-    kind, _, element = name.rpartition("-")
-    return kind, _TYPE_ORDER.index(element) if element in _TYPE_ORDER else len(_TYPE_ORDER), name
-
-
-def in_type_order(names: Iterable[str]) -> list[str]:
-    return sorted(set(names), key=type_order)
 
 
 class Line(NamedTuple):

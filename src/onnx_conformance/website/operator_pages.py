@@ -12,7 +12,8 @@ from onnx_conformance.analysis.table import tagged
 from onnx_conformance.analysis.tallies import tallies
 from onnx_conformance.cases.suites import Tag, tags_of
 from onnx_conformance.spec.schemas import history
-from onnx_conformance.website.grids import Line, grid, split, type_order
+from onnx_conformance.spec.types import type_order
+from onnx_conformance.website.grids import Line, grid, split
 from onnx_conformance.website.overview import Overview, Page, subject_page
 
 _FINDINGS_OF_AN_OPERATOR, _FINDINGS_OF_A_TOPIC = 10, 300

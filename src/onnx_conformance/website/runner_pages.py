@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 
 from onnx_conformance.analysis import capabilities, changes, scores
 from onnx_conformance.analysis.causes import ABOUT_VALUES
+from onnx_conformance.spec.types import in_type_order
 from onnx_conformance.website.charts import chart
 from onnx_conformance.website.findings import GRAVEST_FIRST, Finding
-from onnx_conformance.website.grids import in_type_order
 from onnx_conformance.website.overview import Overview, Page
 
 _SHOWN_FIXES = 10

@@ -23,9 +23,10 @@ from onnx_conformance.cases.suites import Tag, declaration, packages
 from onnx_conformance.errors import InputError
 from onnx_conformance.results.journal import stem
 from onnx_conformance.spec.ids import FOLDERS, CaseId
+from onnx_conformance.spec.types import type_order
 from onnx_conformance.spec.uses import uses_in
 from onnx_conformance.website.charts import Chart, chart
-from onnx_conformance.website.grids import Grid, Line, grid, type_order
+from onnx_conformance.website.grids import Grid, Line, grid
 from onnx_conformance.website.overview import Overview, subject_page
 
 _RESERVED = {"index", "matrix", "method"}

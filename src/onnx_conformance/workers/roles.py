@@ -13,6 +13,8 @@ class Role:
     definition: str
     headline: str
     """What its leading figure is the share of."""
+    first_run: str = "--profile core"
+    """The arguments of a run that shows such a backend's usual bugs."""
 
 
 ROLES = {
@@ -36,6 +38,7 @@ ROLES = {
         title="Transformer",
         definition="A transformer turns one ONNX model into another, which must be valid and mean the same.",
         headline="Models kept right",
+        first_run="graphs quantization --profile core",
     ),
     "exporter": Role(
         runs_models=False,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from packaging.version import InvalidVersion, Version
 
 from onnx_conformance.errors import InputError, suggestion
 from onnx_conformance.locations import shipped
+from onnx_conformance.spec.claims import Claim
 from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.workers import interpreters
 from onnx_conformance.workers.roles import ROLES
@@ -47,6 +49,10 @@ class Runner:
     is_built_in: bool = False
     lender: Runner | None = None
     """The runner whose environment has a package that this one imports, and that the suite's interpreter lacks."""
+    claim: Claim = field(default_factory=Claim)
+    """That of its settings, and then of the user's project and flags."""
+    invocation: dict[str, str] = field(default_factory=dict)
+    """How to name it again, as `runner` or as `backend`."""
 
     @property
     def role(self) -> str:
@@ -154,7 +160,11 @@ def resolve(text: str) -> Runner:
     if not base or not folder.is_dir():
         hint = suggestion(base, known) or " `onnx-conformance runners list` shows the names."
         raise InputError(f"There is no runner or runner folder {base!r}.{hint}")
-    runner = replace(_load(folder.resolve(), modifiers, release), is_built_in=base in ours)
+    runner = _load(folder.resolve(), modifiers, release)
+    again = replace(RunnerName.parse(runner.name), base=base if base in known else os.path.relpath(folder))
+    runner = replace(
+        runner, is_built_in=base in ours, claim=runner.settings.claim, invocation={"runner": str(again)}
+    )
     if (
         runner.is_built_in
         or runner.requirements is not None
@@ -259,7 +269,7 @@ def _backend(module: str, paths: Sequence[Path]) -> Runner:
     search = list(dict.fromkeys([str(Path.cwd()), *map(str, paths)]))
     options = {"module": module, "paths": search}
     settings = Settings(module, "runtime", public_options=list(options))
-    return Runner(module, Path.cwd(), settings, _BACKEND_ADAPTER, options)
+    return Runner(module, Path.cwd(), settings, _BACKEND_ADAPTER, options, invocation={"backend": module})
 
 
 def _sources_of(module: str, search: list[str]) -> list[str]:

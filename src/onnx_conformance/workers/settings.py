@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from onnx_conformance.errors import InputError, suggestion
+from onnx_conformance.spec import claims
+from onnx_conformance.spec.claims import Claim
 from onnx_conformance.workers.roles import ROLES
 from onnx_conformance.workers.toml_files import read_toml
 
@@ -34,7 +36,6 @@ class TransformerSettings:
 @dataclass(frozen=True)
 class ExporterSettings:
     frameworks: list[str] = field(default_factory=list)
-    opsets: dict[str, int] = field(default_factory=dict)
     opset_is_ceiling: bool = False
 
 
@@ -66,6 +67,8 @@ class Settings:
     options: dict[str, Any] = field(default_factory=dict)
     public_options: list[str] = field(default_factory=list)
     variants: dict[str, Any] = field(default_factory=dict)
+    tries_other_opsets: bool = False
+    claim: Claim = field(default_factory=Claim)
     importer: ImporterSettings = field(default_factory=ImporterSettings)
     transformer: TransformerSettings = field(default_factory=TransformerSettings)
     exporter: ExporterSettings = field(default_factory=ExporterSettings)
@@ -76,7 +79,7 @@ _KINDS = {
     key: type(default)
     for group in (Settings, *_GROUPS.values())
     for key, default in vars(group()).items()
-    if key not in _GROUPS
+    if key not in (*_GROUPS, "claim")
 }
 _WORDS = {
     int: "a whole number",
@@ -91,9 +94,12 @@ def read_settings(path: Path) -> Settings:
     given = read_toml(path).unwrap()
     if isinstance(given.get("format"), int) and given["format"] > FORMAT:
         raise InputError(f"{path} has format {given['format']}, which needs a newer onnx-conformance.")
+    claim = Claim.read({key: given.pop(key, None) for key in claims.KEYS}, f"{path}: `{{}}`")
     for key, value in given.items():
         if key not in _KINDS:
-            raise InputError(f"{path}: there is no setting {key!r}.{suggestion(key, _KINDS)}")
+            raise InputError(
+                f"{path}: there is no setting {key!r}.{suggestion(key, [*_KINDS, *claims.KEYS])}"
+            )
         if not isinstance(value, _KINDS[key]):
             raise InputError(f"{path}: `{key}` must be {_WORDS[_KINDS[key]]}, not {value!r}.")
         if isinstance(value, list) and not all(isinstance(item, str) for item in value):
@@ -105,7 +111,9 @@ def read_settings(path: Path) -> Settings:
     for role, group in _GROUPS.items():
         own = {member.name: given.pop(member.name) for member in fields(group) if member.name in given}
         given[role] = group(**own)
-    settings = Settings(**given)
+    settings = Settings(
+        **given, claim=replace(claim, tries_other_opsets=given.get("tries_other_opsets", False))
+    )
     if settings.role not in ROLES:
         role = settings.role
         raise InputError(f"{path}: the role {role!r} is none of {', '.join(ROLES)}.{suggestion(role, ROLES)}")
@@ -144,7 +152,3 @@ def _check_exporter(path: Path, settings: Settings) -> None:
             )
     if settings.command or settings.worker:
         raise InputError(f"{path}: an exporter's programs are Python, so it needs an adapter.py.")
-    opsets = settings.exporter.opsets
-    is_range = opsets.keys() == {"least", "most"} and all(type(n) is int for n in opsets.values())
-    if opsets and not (is_range and 0 < opsets["least"] <= opsets["most"]):
-        raise InputError(f"{path}: `opsets` must be a range, such as {{ least = 13, most = 18 }}.")
