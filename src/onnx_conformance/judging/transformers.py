@@ -15,7 +15,6 @@ from google.protobuf.message import DecodeError
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.export import tensors
-from onnx_conformance.judging.closeness import is_close
 from onnx_conformance.judging.models import failure, judge_outputs, unless_open
 from onnx_conformance.judging.shipped_bodies import with_shipped_bodies
 from onnx_conformance.oracle import Answer, Expected, UnknownOperatorError, best_values, evaluate
@@ -165,19 +164,24 @@ def narrowed(case: Case) -> Case | None:
 
 
 def _is_blind(own: Answer, in_float16: Answer) -> bool:
-    """Whether float16's rules pass what is not even close to the case's answer, as they do where terms cancel."""
+    """Whether float16's rules would pass a gross error in some output, as they do where terms cancel."""
     if own.unspecified or in_float16.unspecified:
         return False
-    for right, loose in zip(tensors(own.outputs), tensors(in_float16.outputs), strict=False):
-        if right.value.dtype != FLOAT32 or right.accepts or right.value.shape != loose.value.shape:
-            continue
-        assert loose.error is not None
-        bound = 0.0 if right.error is None else right.error
-        is_judged = np.isfinite(right.value) & np.isfinite(bound)
-        edges = (loose.value - loose.error, loose.value + loose.error)
-        if any((is_judged & ~is_close(edge, right.value, bound)).any() for edge in edges):
-            return True
-    return False
+    outputs = zip(tensors(own.outputs), tensors(in_float16.outputs), strict=False)
+    return any(_passes_gross_errors(right, loose) for right, loose in outputs)
+
+
+def _passes_gross_errors(right: Expected, loose: Expected) -> bool:
+    if right.value.dtype != FLOAT32 or loose.error is None or right.value.shape != loose.value.shape:
+        return False
+    is_judged = np.isfinite(right.value) & np.isfinite(0.0 if right.error is None else right.error)
+    size = np.abs(right.value[is_judged])
+    if not size.any():
+        return False
+    reach = np.abs(loose.value[is_judged] - right.value[is_judged]) + loose.error[is_judged]
+    tells_a_quarter = (reach < size / 4).any()
+    stays_in_scale = (reach <= size.max()).all()
+    return not (tells_a_quarter and stays_in_scale)
 
 
 def _is_in_range(x: Array) -> bool:
