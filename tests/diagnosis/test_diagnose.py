@@ -84,9 +84,16 @@ def test_a_lost_sign_of_zero_is_found_on_the_given_inputs(cli, saved):
     )
 
 
-def test_a_vendors_operator_is_passed_through_unjudged(cli, saved):
+def test_a_vendors_operator_is_judged_if_the_oracle_knows_it(cli, saved):
     path = saved(buried("b = com.microsoft.FastGelu(a)"), imports=', "com.microsoft": 1')
-    assert "Not judged: FastGelu" in cli("diagnose", path, "--runner", "onnxruntime").out
+    out = cli("diagnose", path, "--runner", "onnxruntime").out
+    assert "Nothing goes wrong" in out
+    assert "Not judged" not in out
+
+
+def test_any_other_is_passed_through_unjudged(cli, saved):
+    path = saved(buried("b = com.microsoft.Trilu(a)"), imports=', "com.microsoft": 1')
+    assert "Not judged: Trilu" in cli("diagnose", path, "--runner", "onnxruntime").out
 
 
 @pytest.mark.parametrize(

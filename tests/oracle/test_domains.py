@@ -8,7 +8,7 @@ import pytest
 from onnx import parser
 
 from onnx_conformance.oracle import UnknownOperatorError, best_values, meanings
-from onnx_conformance.spec.schemas import history
+from onnx_conformance.spec.schemas import history, vendor_history
 
 VENDOR = """
 import numpy as np
@@ -17,7 +17,7 @@ from onnx import defs, parser
 
 x = defs.OpSchema.FormalParameter("X", "T")
 types = [("T", ["tensor(float)"], "")]
-defs.register_schema(defs.OpSchema("Gelu", "com.microsoft", 1, inputs=[x], outputs=[x], type_constraints=types))
+defs.register_schema(defs.OpSchema("Gelu", "com.acme", 1, inputs=[x], outputs=[x], type_constraints=types))
 
 from onnx_conformance.oracle import UnknownOperatorError, best_values
 from onnx_conformance.oracle.accuracy import exact
@@ -25,17 +25,17 @@ from onnx_conformance.oracle.meanings import Real, defines, meaning_of
 from onnx_conformance.spec.schemas import REVIEWED, history
 from onnx_conformance.spec.uses import uses_in
 
-REVIEWED["com.microsoft"] = 1
-model = parser.parse_model('''<opset_import: ["": 20, "com.microsoft": 1]> g (float x) => (float y, float z) {
-    y = Gelu(x) z = com.microsoft.Gelu(x)
+REVIEWED["com.acme"] = 1
+model = parser.parse_model('''<opset_import: ["": 20, "com.acme": 1]> g (float x) => (float y, float z) {
+    y = Gelu(x) z = com.acme.Gelu(x)
 }''')
 feeds = {"x": np.array(10, np.float32)}
 with pytest.raises(UnknownOperatorError):
     best_values(model, feeds)
 assert {schema.domain for schema in history()["Gelu"]} == {""}
-assert [use.operator for _, use in uses_in(model)] == ["Gelu", "com.microsoft.Gelu"]
+assert [use.operator for _, use in uses_in(model)] == ["Gelu", "com.acme.Gelu"]
 
-@defines("Gelu", domain="com.microsoft")
+@defines("Gelu", domain="com.acme")
 def negation(x: Real):
     return exact(-x)
 
@@ -51,9 +51,9 @@ def test_a_vendors_operator_with_a_schema_has_no_meaning_until_it_gets_its_own()
 
 def test_an_unknown_operator_is_named_with_its_domain():
     model = parser.parse_model(
-        '<opset_import: ["com.microsoft": 1]> g (x) => (y) { y = com.microsoft.Gelu(x) }'
+        '<opset_import: ["com.microsoft": 1]> g (x) => (y) { y = com.microsoft.Inverse(x) }'
     )
-    with pytest.raises(UnknownOperatorError, match=r"com\.microsoft\.Gelu"):
+    with pytest.raises(UnknownOperatorError, match=r"com\.microsoft\.Inverse"):
         best_values(model, {"x": np.ones(1, np.float32)})
 
 
@@ -71,4 +71,5 @@ def test_a_function_named_like_an_operator_is_differentiated_as_itself(name):
 
 def test_every_meaning_is_declared_in_the_domain_of_its_schema():
     meanings._load()
-    assert set(meanings._MEANINGS) <= {(versions[0].domain, name) for name, versions in history().items()}
+    known = [*history().values(), *vendor_history().values()]
+    assert set(meanings._MEANINGS) <= {(versions[0].domain, versions[0].name) for versions in known}

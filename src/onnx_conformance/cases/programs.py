@@ -13,6 +13,7 @@ from onnx_conformance.cases.case import Case
 from onnx_conformance.oracle import Answer, Expected, accuracy, evaluate
 from onnx_conformance.oracle.arithmetic import AS_DECLARED, Arithmetic
 from onnx_conformance.oracle.graphs import Result
+from onnx_conformance.spec.checking import check_model
 from onnx_conformance.spec.nesting import subgraphs
 from onnx_conformance.spec.schemas import REVIEWED, lowest_ir_version
 from onnx_conformance.spec.types import declare, name_of
@@ -76,12 +77,12 @@ def build_case(case_id: str, requirement: str, program: Program) -> Case:
     _declare_outputs(model, answers, open_shapes=program.open_shapes or any(a.unspecified for a in answers))
     files: Mapping[str, bytes] = {}
     if program.edit:
-        _check(judged.SerializeToString(), None)
+        _check(judged, None)
         model = ModelProto.FromString(judged.SerializeToString())
         files = program.edit(model) or {}
     model_bytes = model.SerializeToString()
     if not files:  # The checker looks for them on disk.
-        _check(model_bytes, program.rejected)
+        _check(model, program.rejected)
     if program.unscored:
         answers = [replace(answer, unspecified=(program.unscored,)) for answer in answers]
 
@@ -129,9 +130,9 @@ def _found(results: list[Result], open_shapes: bool) -> TypeProto:
     return declare(name_of(results[0].value.dtype), shape)
 
 
-def _check(model: bytes, rejected: str | None) -> None:
+def _check(model: ModelProto, rejected: str | None) -> None:
     try:
-        onnx.checker.check_model(model, full_check=True)
+        check_model(model)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         if rejected is None or rejected not in str(error):
             raise

@@ -13,6 +13,7 @@ from onnx_conformance.diagnosis.locate import Bench, Finding
 from onnx_conformance.diagnosis.pieces import Piece
 from onnx_conformance.oracle import best_values
 from onnx_conformance.results.verdicts import Verdict
+from onnx_conformance.spec.checking import check_model
 from onnx_conformance.spec.types import Array
 from onnx_conformance.spec.values import type_of
 
@@ -54,5 +55,5 @@ def _cut(piece: Piece, length: int, shorter: int) -> Piece:
     for value, result in zip(model.graph.output, best_values(model, feeds), strict=True):
         if isinstance(result, np.ndarray):
             value.type.CopyFrom(type_of(result))
-    onnx.checker.check_model(model, full_check=True)
+    check_model(model)
     return Piece(model, feeds)

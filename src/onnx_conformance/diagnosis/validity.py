@@ -20,13 +20,13 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, help
 from onnx.external_data_helper import uses_external_data
 
 from onnx_conformance.oracle.graphs import opsets_of
+from onnx_conformance.spec.checking import UNCHECKED_DOMAIN
 from onnx_conformance.spec.nesting import nodes_of, reads, subgraphs, tensors_in
 from onnx_conformance.spec.schemas import REVIEWED, Schema, in_force, plain_domain
 from onnx_conformance.spec.types import describe
 
 REJECTIONS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 KEPT_ELEMENTS = 1024
-_UNCHECKED_DOMAIN = "unchecked"
 _IN_MEMORY = "#"
 """The checker does not look on disk for external data whose location starts with this."""
 
@@ -61,7 +61,9 @@ def _schema_of(node: NodeProto, opsets: Mapping[str, int]) -> Schema | None:
     domain = plain_domain(node.domain)
     opset = opsets.get(domain, 0)
     schema = in_force(domain, node.op_type, opset)
-    return schema if schema and not schema.deprecated and opset <= REVIEWED.get(domain, 0) else None
+    if schema is None or schema.is_vendors or schema.deprecated:
+        return None
+    return schema if opset <= REVIEWED.get(domain, 0) else None
 
 
 def has_values(tensor: TensorProto) -> bool:
@@ -107,9 +109,9 @@ def require_well_formed(structure: ModelProto) -> None:
     for node in nodes_of(model):
         node.domain = plain_domain(node.domain)
         if node.domain in REVIEWED and node.domain in opsets and _schema_of(node, opsets) is None:
-            node.domain = _UNCHECKED_DOMAIN
+            node.domain = UNCHECKED_DOMAIN
     for body in (model, *model.functions):
-        body.opset_import.append(helper.make_opsetid(_UNCHECKED_DOMAIN, 1))
+        body.opset_import.append(helper.make_opsetid(UNCHECKED_DOMAIN, 1))
     onnx.checker.check_model(model)
 
 

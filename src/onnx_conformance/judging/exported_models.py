@@ -32,7 +32,7 @@ def _schema(node: NodeProto, opsets: dict[str, int]) -> Any:
 def contents(model: ModelProto) -> dict[str, Any]:
     """The ONNX operators, the other domains, the number of nodes that compute something, and the opset."""
     nodes, opsets = nodes_of(model), opsets_of(model)
-    standard = [node.op_type for node in nodes if _schema(node, opsets)]
+    standard = [node.op_type for node in nodes if (schema := _schema(node, opsets)) and not schema.is_vendors]
     return {
         "operators": sorted(set(standard)),
         "domains": sorted({node.domain for node in nodes} - _STANDARD),

@@ -22,6 +22,7 @@ from onnx_conformance.oracle.arithmetic import FLOAT16, FLOAT32, FLOAT64, PRECIS
 from onnx_conformance.oracle.evaluator import named_values
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.results.verdicts import FAILURES, Stage, Status, Verdict
+from onnx_conformance.spec.checking import check_model
 from onnx_conformance.spec.nesting import nodes_of
 from onnx_conformance.spec.stamps import opset_of
 from onnx_conformance.spec.types import Array, describe, limits, smallest_normal, ulp
@@ -75,7 +76,7 @@ def _is_alike(one: Verdict, other: Verdict) -> bool:
 
 def _judge_model(case: Case, model: onnx.ModelProto, in_float16: Case | None) -> Verdict:
     try:
-        onnx.checker.check_model(model, full_check=True)
+        check_model(model)
     except _REJECTIONS as error:
         return Verdict(Status.WRONG, str(error), Stage.VALIDITY)
     if calls := lost_calls(case.model, model, nodes_of(model)):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
@@ -16,7 +16,7 @@ from typing import Annotated, Any, Protocol, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
-from onnx_conformance.oracle import operators
+from onnx_conformance.oracle import operators, vendor
 from onnx_conformance.spec.schemas import Operator, Schema
 from onnx_conformance.spec.types import Array, DType, is_float, is_integer, is_native
 from onnx_conformance.spec.values import Value
@@ -24,6 +24,13 @@ from onnx_conformance.spec.values import Value
 
 class UnknownOperatorError(NotImplementedError):
     """The oracle has no meaning for this version of this operator."""
+
+
+def without_meaning(operator: str, features: Mapping[str, Any]) -> None:
+    """Refuse a node that has any of these features, for which the oracle has no meaning."""
+    for feature, is_used in features.items():
+        if is_used:
+            raise UnknownOperatorError(f"the oracle has no meaning for {operator} with {feature}")
 
 
 def as_real(x: Array) -> Array:
@@ -146,8 +153,9 @@ def defines(
 
 @cache
 def _load() -> None:
-    for module in pkgutil.iter_modules(operators.__path__):
-        import_module(f"{operators.__name__}.{module.name}")
+    for package in (operators, vendor):
+        for module in pkgutil.iter_modules(package.__path__):
+            import_module(f"{package.__name__}.{module.name}")
 
 
 @cache

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from onnx import NodeProto, defs, helper
 
+from onnx_conformance.spec import vendor
 from onnx_conformance.spec.types import parse
 
 ML, PREVIEW, TRAINING = "ai.onnx.ml", "ai.onnx.preview", "ai.onnx.preview.training"
@@ -28,16 +29,23 @@ class Cell(NamedTuple):
 class Schema:
     """An `OpSchema` as plain values, read on first use."""
 
-    def __init__(self, raw: defs.OpSchema) -> None:
+    def __init__(self, raw: defs.OpSchema, *, is_vendors: bool = False) -> None:
         self.raw = raw
         self.name: str = raw.name
         self.domain: str = raw.domain
         self.version: int = raw.since_version
         self.deprecated: bool = raw.deprecated
-        self.reviewed = self.version <= REVIEWED.get(self.domain, 0)
+        self.is_vendors = is_vendors
+        """It is no part of ONNX, even if it is written in the default domain."""
+        self.reviewed = is_vendors or self.version <= REVIEWED.get(self.domain, 0)
 
     def __repr__(self) -> str:
         return f"{self.name}-{self.version}"
+
+    @property
+    def full_name(self) -> str:
+        """As scopes and tables spell it. A vendor's domain stands in front."""
+        return f"{self.domain}.{self.name}" if self.is_vendors and self.domain else self.name
 
     @cached_property
     def types(self) -> dict[str, tuple[str, ...]]:
@@ -127,9 +135,17 @@ def history() -> dict[str, list[Schema]]:
 
 
 @cache
+def vendor_history() -> dict[str, list[Schema]]:
+    """The versions of the vendor operators that the oracle knows, by the bare names that ids use."""
+    return {raw.name: [Schema(raw, is_vendors=True)] for raw in vendor.declared()}
+
+
+@cache
 def in_force(domain: str, operator: str, opset: int) -> Schema | None:
-    """The version of an operator that an opset selects."""
+    """The version of an operator that an opset selects, be it ONNX's or a vendor's."""
     versions = _registered().get(Operator(domain, operator), [])
+    if domain not in REVIEWED or not versions:
+        versions = [s for s in vendor_history().get(operator, []) if s.domain == domain] or versions
     return next((schema for schema in reversed(versions) if schema.version <= opset), None)
 
 

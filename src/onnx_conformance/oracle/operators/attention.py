@@ -42,7 +42,7 @@ def shared(x: Array, heads: int) -> Array:
     return np.repeat(x, heads // x.shape[1], 1)
 
 
-def _scores(q: Array, k: Array, scale: float | None) -> Bounded:
+def scaled_scores(q: Array, k: Array, scale: float | None) -> Bounded:
     """The function bodies multiply each of Q and K by the root of the scale, which they find in float32."""
     size = q.shape[-1]
     scale = 1 / np.sqrt(size) if scale is None else scale
@@ -108,7 +108,7 @@ def attention(
     if past_key is not None and past_value is not None:
         past, k, v = past_key.shape[2], np.concatenate([past_key, k], 2), np.concatenate([past_value, v], 2)
 
-    raw = _scores(q, as_real(k), scale)
+    raw = scaled_scores(q, as_real(k), scale)
     capped = function(softcap * np.tanh(carry(raw) / softcap), cancels=softcap) if softcap else raw
     bias = np.where(_visible(q.shape[2], k.shape[2], past, nonpad_kv_seqlen, window), 0.0, -np.inf)
     if attn_mask is not None:
@@ -147,7 +147,7 @@ def flex_attention(
     def modified(x: Array, modifier: Subgraph | None) -> Array:
         return x if modifier is None else as_real(modifier(round_to(x, softmax_type))[0])
 
-    scores = modified(carry(_scores(q, k, scale)), score_mod)
+    scores = modified(carry(scaled_scores(q, k, scale)), score_mod)
     weights = modified(_probabilities(scores, softmax_type), prob_mod)
     with precision(max(node.dtype(), softmax_type, key=epsilon)):
         return product(weights, shared(v, q.shape[1]))

@@ -29,7 +29,7 @@ UINT8, INT32 = DTYPES["uint8"], DTYPES["int32"]
 ZERO = np.zeros(())
 
 
-def _spread(parameter: Array, x: Array, axis: int, block_size: int) -> Array:
+def spread(parameter: Array, x: Array, axis: int, block_size: int) -> Array:
     """A scale or a zero point, in a shape that broadcasts to `x`."""
     if parameter.size == 1:
         return parameter.reshape(())
@@ -42,7 +42,9 @@ def _is_power_of_two(scale: Array) -> Array:
     return np.abs(np.frexp(scale)[0]) == 0.5
 
 
-def _steps(quotient: Array, error: Any, zero_point: Array, dtype: DType, *, saturate: bool = True) -> Bounded:
+def to_steps(
+    quotient: Array, error: Any, zero_point: Array, dtype: DType, *, saturate: bool = True
+) -> Bounded:
     """`saturate(round(quotient) + zero_point)`. A float type is rounded to after the zero point is added."""
     if is_integer(dtype) or dtype in FINITE_ONLY:
         unspecified("NaN quantized to a type that has none", np.isnan(quotient))
@@ -71,7 +73,7 @@ def quantize_linear(
 ) -> Bounded:
     dtype = node.dtype(2) if y_zero_point is not None else dtype_of(output_dtype) if output_dtype else UINT8
     scale, zero_point = (
-        _spread(p, x, axis, block_size) for p in (y_scale, ZERO if y_zero_point is None else y_zero_point)
+        spread(p, x, axis, block_size) for p in (y_scale, ZERO if y_zero_point is None else y_zero_point)
     )
     unspecified("a scale of zero", scale == 0)
     is_unsettled = dtype in UNSIGNED_ZERO and saturate and node.version < 24
@@ -90,9 +92,9 @@ def quantize_linear(
     with trial.precision(divides_in):
         is_exact = _is_power_of_two(scale) & (quotient == x / scale)
         error = np.where(is_exact, 0, 4 * eps() * np.abs(quotient))
-    y = _steps(quotient, error, zero_point, dtype, saturate=bool(saturate))
+    y = to_steps(quotient, error, zero_point, dtype, saturate=bool(saturate))
     # A backend may divide in a wider type, where operands that the narrow one cannot hold keep their values.
-    return y.admitting(_steps(x / scale, 0, zero_point, dtype, saturate=bool(saturate)).truth)
+    return y.admitting(to_steps(x / scale, 0, zero_point, dtype, saturate=bool(saturate)).truth)
 
 
 @defines("DequantizeLinear")
@@ -108,7 +110,7 @@ def dequantize_linear(
 ) -> Bounded:
     dtype = dtype_of(output_dtype) if output_dtype else node.dtype(1)
     scale, zero_point = (
-        _spread(p, x, axis, block_size) for p in (x_scale, ZERO if x_zero_point is None else x_zero_point)
+        spread(p, x, axis, block_size) for p in (x_scale, ZERO if x_zero_point is None else x_zero_point)
     )
     unspecified("a zero point for int32", node.dtype() == INT32 and zero_point.any())
     steps = x - zero_point
@@ -129,7 +131,7 @@ def dynamic_quantize_linear(x: Real) -> tuple[Bounded, Bounded, Bounded]:
 
     def steps(real: Array, zero_point: Array) -> Bounded:
         quotient = (real.astype(np.float32) / scale).astype(np.float64)
-        return _steps(quotient, np.where(is_exact, 0, 8 * eps() * np.abs(quotient)), zero_point, UINT8)
+        return to_steps(quotient, np.where(is_exact, 0, 8 * eps() * np.abs(quotient)), zero_point, UINT8)
 
     zero_point = steps(np.asarray(-least), ZERO)
     y = steps(x, zero_point.truth)
@@ -186,13 +188,13 @@ def q_linear_mat_mul(
     quotient, size = (y / _scalar_if_one(y_scale) for y in (left @ right, np.abs(left) @ np.abs(right)))
     is_exact = are_whole(a, b) and all(_is_power_of_two(s).all() for s in (a_scale, b_scale, y_scale))
     if is_exact and (np.abs(a) @ np.abs(b) < 2**24).all():
-        return _steps(quotient, 0, _scalar_if_one(y_zero_point), node.dtype(7))
+        return to_steps(quotient, 0, _scalar_if_one(y_zero_point), node.dtype(7))
     # The sum may be taken in float32 after dequantizing, and the scales combined in their own type.
     with trial.precision(FLOAT32):
         error = growth(a.shape[-1]) * eps() * np.abs(size)
     with trial.precision(node.dtype(1)):
         error = error + 4 * eps() * np.abs(quotient)
-    return _steps(quotient, error, _scalar_if_one(y_zero_point), node.dtype(7))
+    return to_steps(quotient, error, _scalar_if_one(y_zero_point), node.dtype(7))
 
 
 @defines("QLinearConv")
@@ -215,6 +217,6 @@ def q_linear_conv(
     unspecified("an accumulator beyond 32 bits", np.abs(sums.truth) > limits(INT32)[1])
     factor = x_scale * _per_map(w_scale, x.ndim - 1) / y_scale
     quotient = sums.truth * factor
-    return _steps(
+    return to_steps(
         quotient, 4 * eps() * np.abs(quotient) + sums.error * np.abs(factor), y_zero_point, node.dtype(7)
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,8 +82,14 @@ def lstm(
     node: Node,
     **attributes: Any,
 ) -> tuple[Bounded, ...]:
+    directions = directions_of(w, r, b, ["Sigmoid", "Tanh", "Tanh"], attributes, node.version)
+    step = lstm_step(p, len(directions), input_forget)
+    return unroll(step, directions, x, sequence_lens, [initial_h, initial_c], attributes)
+
+
+def lstm_step(p: Array | None, num_directions: int, input_forget: int) -> Callable[..., tuple[Array, Array]]:
     unspecified("the formula by which `input_forget` couples the gates", input_forget)
-    peepholes = np.zeros((len(r), 3, 1)) if p is None else p.reshape(len(r), 3, -1)
+    peepholes = np.zeros((num_directions, 3, 1)) if p is None else p.reshape(num_directions, 3, -1)
 
     def step(direction: Direction, xt: Array, previous_h: Array, previous_c: Array) -> tuple[Array, Array]:
         f, g, h = direction.activations
@@ -106,8 +113,7 @@ def lstm(
         unspecified("whether `clip` covers the cell state", np.abs(new_c) > h.clip)
         return new_h, new_c
 
-    directions = directions_of(w, r, b, ["Sigmoid", "Tanh", "Tanh"], attributes, node.version)
-    return unroll(step, directions, x, sequence_lens, [initial_h, initial_c], attributes)
+    return step
 
 
 class _Product(NamedTuple):
