@@ -85,7 +85,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: pip install .
+      - run: pip install ".[images]"
       # The compiler decides which types these backends have, so it is that of their published results.
       - if: matrix.runner.cc
         run: |
@@ -125,7 +125,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: pip install .
+      - run: pip install ".[images]"
       - run: .github/results-branch fetch published
         env:
           GH_TOKEN: ${{ github.token }}

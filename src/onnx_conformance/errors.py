@@ -12,6 +12,10 @@ class StartError(Exception):
     """A runner's environment could not be built or imported, which says nothing about its backend."""
 
 
+class ExtraError(Exception):
+    """One of the suite's optional packages is missing, so a case has no answer."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the known word nearest to a mistyped one, or nothing."""
     folded = {name.lower(): name for name in known}

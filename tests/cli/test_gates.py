@@ -50,7 +50,7 @@ def test_every_gate_stops_it_until_the_advised_command_records_it(cli, faulty, g
     assert words in said.err
     cli("diff", "old", "new", status=1)
 
-    [_, *advice] = shlex.split(said.err.rpartition("with: ")[2])
+    [_, _, *advice] = shlex.split(said.err.rpartition("with: ")[2])
     checking = [word for word in advice if word != "--onnx-update-expectations"]
     failed = pytest_in(cli, *checking)
     assert failed.returncode == 1

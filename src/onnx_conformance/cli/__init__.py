@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from onnx_conformance.cli import cases, models, results, run, runners, scope
+from onnx_conformance.cli import cases, models, results, run, runners, scope, testing
 from onnx_conformance.cli.terminal import show_warnings
-from onnx_conformance.errors import InputError, StartError
+from onnx_conformance.errors import ExtraError, InputError, StartError
 from onnx_conformance.texts import plain
 
 
@@ -21,7 +21,7 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             raise _BadInputError(plain(str(error))) from error
-        except StartError as error:
+        except (StartError, ExtraError) as error:
             raise click.ClickException(plain(str(error))) from error
         except BrokenPipeError:
             raise  # click ends quietly when the reader has gone.
@@ -42,6 +42,7 @@ def main() -> None:
 
 for command in (
     run.run,
+    testing.pytest_,
     cases.list_,
     cases.explain,
     cases.export,

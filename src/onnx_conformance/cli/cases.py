@@ -1,13 +1,20 @@
 """The commands that show cases without running them."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from onnx_conformance.cli import options
 from onnx_conformance.cli.terminal import say
-from onnx_conformance.errors import InputError
+from onnx_conformance.errors import ExtraError, InputError
+
+if TYPE_CHECKING:
+    from onnx_conformance.cases.case import Ref
+
+_R = TypeVar("_R", bound="Ref")
 
 
 @click.command("list")
@@ -58,18 +65,13 @@ def export(queries: tuple[str, ...], profile: str | None, out: Path, overwrite: 
     existing = [path for ref in refs for path in earlier_exports(ref.id, out)]
     if existing and not overwrite:
         raise InputError(f"{existing[0]} exists. Replace it with --overwrite, or choose another --out.")
-    written = 0
-    with options.progress_bar("Exporting") as update:
-        for done, ref in enumerate(refs, 1):
-            case = ref.build()
-            assert isinstance(case, Case)
-            written += export_case(case, out)
-            update(done, len(refs))
-    say(f"Wrote {written:,} test folders to {out}")
-    if written < len(refs):
-        say(
-            f"Left out {len(refs) - written:,} whose models a backend should refuse, which a folder cannot say."
-        )
+    is_written = []
+    for _, case in _built(refs, "Exporting"):
+        assert isinstance(case, Case)
+        is_written.append(export_case(case, out))
+    say(f"Wrote {sum(is_written):,} test folders to {out}")
+    if left_out := is_written.count(False):
+        say(f"Left out {left_out:,} whose models a backend should refuse, which a folder cannot say.")
 
 
 @click.command()
@@ -77,9 +79,21 @@ def coverage() -> None:
     """Show how much of the specification the suite covers, and each gap with its reason."""
     from onnx_conformance.cases.coverage import Coverage, core_refs
 
-    found, refs = Coverage(), core_refs()
-    with options.progress_bar("Building") as update:
-        for done, ref in enumerate(refs, 1):
-            found.add(ref.schema, ref.build())
-            update(done, len(refs))
+    found = Coverage()
+    for ref, case in _built(core_refs(), "Building"):
+        found.add(ref.schema, case)
     say("\n".join(found.lines()))
+
+
+def _built(refs: Sequence[_R], title: str) -> Iterator[tuple[_R, Any]]:
+    """Each ref with its case, but for those that need an extra which is not installed."""
+    reasons: Counter[str] = Counter()
+    with options.progress_bar(title) as update:
+        for done, ref in enumerate(refs, 1):
+            try:
+                yield ref, ref.build()
+            except ExtraError as error:
+                reasons[str(error)] += 1
+            update(done, len(refs))
+    for reason, count in reasons.items():
+        say(f"Left out {count:,} of the cases. {reason}", err=True)

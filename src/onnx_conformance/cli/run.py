@@ -33,7 +33,7 @@ def _update_command(asked: Mapping[str, Sequence[str]]) -> str:
         if value
         for word in (f"--onnx-{name}", value)
     ]
-    return shlex.join(["pytest", *words, "--onnx-update-expectations"])
+    return shlex.join(["onnx-conformance", "pytest", *words, "--onnx-update-expectations"])
 
 
 @click.command()

@@ -13,7 +13,7 @@ from onnx import parser
 
 from onnx_conformance.cases.case import AnyCase, Ref
 from onnx_conformance.cases.catalogue import Selection
-from onnx_conformance.errors import InputError, StartError
+from onnx_conformance.errors import ExtraError, InputError, StartError
 from onnx_conformance.judging.examiners import examine
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Status, Verdict
@@ -128,6 +128,8 @@ def _guarded(case_id: str, words: str, step: Callable[[], _T]) -> _T | Row:
         return step()
     except InputError:
         raise
+    except ExtraError as error:
+        return Row(case_id, Verdict(Status.HARNESS_ERROR, str(error)))
     except StartError as error:
         return Row(case_id, Verdict(Status.HARNESS_ERROR, tidy(f"A worker did not start: {error}")))
     except Exception as error:

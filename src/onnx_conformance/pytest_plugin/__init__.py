@@ -1,6 +1,7 @@
 """The pytest plugin. pytest loads this in every session, so until it is asked for it imports next to nothing."""
 
 import tomllib
+from argparse import SUPPRESS
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from onnx_conformance.locations import TABLE, project_file
 
 DEFAULT_EXPECTATIONS = "onnx-expectations.toml"
 _ASKING = (
+    "alone",
     "runner",
     "backend",
     "select",
@@ -78,6 +80,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help=f"the known failures (default {DEFAULT_EXPECTATIONS}, if it exists)",
     )
     add("--onnx-update-expectations", action="store_true", help="rewrite the known failures to fit this run")
+    add("--onnx-alone", action="store_true", help=SUPPRESS)  # `onnx-conformance pytest` gives it.
 
 
 @pytest.hookimpl(trylast=True)

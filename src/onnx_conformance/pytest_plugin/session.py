@@ -47,8 +47,9 @@ class Conformance:
         self.is_updating: bool = option.onnx_update_expectations
         self.files: dict[Path, ExpectationsFile] = {}
         self.gates = []
+        program = ["onnx-conformance", "pytest"] if option.onnx_alone else ["pytest"]
         command = shlex.join(
-            ["pytest", *map(str, config.invocation_params.args), "--onnx-update-expectations"]
+            [*program, *map(str, config.invocation_params.args), "--onnx-update-expectations"]
         )
         for runner in runners:
             file = self._expectations(runner, is_own_suite=suites is not None)
@@ -62,7 +63,8 @@ class Conformance:
         config = self.config
         if config.args_source is not pytest.Config.ArgsSource.ARGS:
             # Options from an ini file add our cases to the project's tests. Typed alone, they ask for ours alone.
-            if any(argument.startswith("--onnx-") for argument in config.invocation_params.args) or suites:
+            is_typed = any(argument.startswith("--onnx-") for argument in config.invocation_params.args)
+            if is_typed or config.option.onnx_alone or suites:
                 config.args = []
             return refs
         paths = {argument: Path(argument).resolve() for argument in config.args}

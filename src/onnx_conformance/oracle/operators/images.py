@@ -6,6 +6,7 @@ import io
 
 import numpy as np
 
+from onnx_conformance.errors import ExtraError
 from onnx_conformance.oracle.accuracy import Bounded, unspecified, within
 from onnx_conformance.oracle.meanings import Tensor, defines
 
@@ -15,7 +16,10 @@ _JPEG_STEPS = 3
 
 @defines("ImageDecoder")
 def image_decoder(stream: Tensor, *, pixel_format: str) -> Tensor | Bounded:
-    from PIL import Image
+    try:
+        from PIL import Image
+    except ImportError:
+        raise ExtraError("ImageDecoder needs Pillow. Install the suite with its extra `images`.") from None
 
     is_gray, data = pixel_format == "Grayscale", stream.tobytes()
     try:
