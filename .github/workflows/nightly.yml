@@ -60,6 +60,8 @@ jobs:
           - { name: "float16", profile: full }
           - { name: "float16:onnxruntime", profile: full }
           - { name: "openvino", profile: core }
+          - { name: "onnxruntime:openvino", profile: core }
+          - { name: "onnxruntime:webgpu", profile: core }
           - { name: "tvm", profile: core }
           - { name: "tinygrad", profile: core, cc: clang-19 }
           - { name: "onnx-tf", profile: core }

@@ -1,6 +1,7 @@
 """The training build of ONNX Runtime. It runs models as the ordinary build does, and builds gradient graphs."""
 
 import runpy
+import sys
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,8 @@ REFUSALS = (
     "gradient currently supports",
 )
 
-_ordinary = runpy.run_path(str(Path(__file__).parents[1] / "onnxruntime" / "adapter.py"))
+sys.path.append(str(Path(__file__).parents[1] / "onnxruntime"))
+_ordinary = runpy.run_path(str(Path(sys.path[-1], "adapter.py")))
 load = load_file = _ordinary["load"]
 excuses = _ordinary["excuses"]
 configure_adapter = _ordinary["configure_adapter"]

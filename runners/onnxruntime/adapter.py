@@ -1,17 +1,18 @@
 """ONNX Runtime, through its Python package."""
 
 import ctypes
-import os
 from collections.abc import Callable
-from tempfile import TemporaryFile
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 import onnxruntime as ort
-from onnxruntime.datasets import get_example
+import providers
 
 ort.set_default_logger_severity(4)
+
+CONFIGURED: dict[str, Any] = {}
+ABOUT_THE_PROVIDER: dict[str, str] = {}
 
 # The types that `run` does not convert: the runtime's name, ONNX's number, the dtype's name, and the bits.
 RAW_TYPES = [
@@ -79,45 +80,16 @@ class BindingError(Exception):
 
 
 def versions() -> dict[str, str]:
-    return {"onnxruntime": ort.__version__}
+    return {"onnxruntime": ort.__version__, **ABOUT_THE_PROVIDER}
 
 
-def configure_adapter(provider: str, **_: Any) -> None:
-    available = ort.get_available_providers()
-    if provider not in available:
-        raise LookupError(f"this build of onnxruntime has no {provider}, only {', '.join(available)}")
-    if provider != "CPUExecutionProvider":
-        _require_loadable(provider)
+def configure_adapter(**options: Any) -> None:
+    CONFIGURED.update(options)
+    ABOUT_THE_PROVIDER.update(providers.prepare(**options))
 
 
-def _require_loadable(provider: str) -> None:
-    """A provider whose libraries are missing is only logged, and every model then looks like one that it refuses."""
-    stderr = os.dup(2)
-    with TemporaryFile() as log:
-        os.dup2(log.fileno(), 2)
-        ort.set_default_logger_severity(2)
-        try:
-            session = ort.InferenceSession(get_example("sigmoid.onnx"), None, [provider], enable_fallback=0)
-        finally:
-            ort.set_default_logger_severity(4)
-            os.dup2(stderr, 2)
-            os.close(stderr)
-        log.seek(0)
-        reason = log.read().decode(errors="replace")
-    if provider not in session.get_providers():
-        raise ImportError(f"{provider} is in this build of onnxruntime, but could not be loaded. {reason}")
-
-
-def load(model: bytes | str, optimize: bool, provider: str) -> Callable[[dict[str, Any]], list[Any]]:
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    if not optimize:
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    if provider != "CPUExecutionProvider":
-        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    session = ort.InferenceSession(model, options, [provider], enable_fallback=0)
-    if session.get_providers()[0] != provider:
-        raise ImportError(f"{provider} could not be loaded for this model")
+def load(model: bytes | str, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
+    session = providers.session_of(model, **options)
     types = {output.name: output.type for output in session.get_outputs()}
     raw = [name for name, kind in types.items() if any(raw_type in kind for raw_type in BY_NAME)]
     plain = [name for name in types if name not in raw]
@@ -141,6 +113,8 @@ load_file = load
 
 
 def declines(error: Exception) -> bool:
+    if CONFIGURED["provider"] != providers.CPU and providers.declines(error):
+        return True
     return type(error).__name__ == "NotImplemented" or any(words in str(error) for words in REFUSALS)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import onnxruntime as ort
 
 
-def load(path: str, optimize: bool, provider: str) -> Any:
+def load(path: str, optimize: bool, **_: Any) -> Any:
     options = ort.SessionOptions()
     if not optimize:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = ort.InferenceSession(path, options, [provider])
+    session = ort.InferenceSession(path, options, ["CPUExecutionProvider"])
     return lambda feeds: session.run(None, feeds)

@@ -13,6 +13,7 @@ from onnx_conformance.workers.uv_commands import Uv
 
 TARGETS = {"darwin-arm64": "aarch64-apple-darwin", "linux-aarch64": "aarch64-manylinux_2_35"}
 PINNED = [name for name, folder in built_in().items() if (folder / "requirements.txt").exists()]
+PINNED += ["onnxruntime:openvino", "onnxruntime:webgpu", "onnxruntime:cuda"]
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +28,7 @@ def resolved(uv, name, target):
     runner = resolve(name)
     options = ["--python-platform", target, "--python-version", runner.settings.python or "3.11"]
     arguments = ["compile", "--no-deps", "--only-binary", ":all:", "--no-header", "--no-annotate", *options]
-    pins = (runner.folder / "requirements.txt").read_text().splitlines()
+    pins = (runner.folder / runner.settings.requirements).read_text().splitlines()
     return {line.partition("==")[0] for line in uv.pip(arguments, pins).splitlines()}
 
 
@@ -41,7 +42,7 @@ def test_the_pins_have_wheels_unless_the_runner_says_otherwise(uv, name, where):
         return
     packages = resolved(uv, name, TARGETS[where])
     assert "numpy" in packages
-    pins = (built_in()[name] / "requirements.txt").read_text()
+    pins = (resolve(name).folder / resolve(name).settings.requirements).read_text()
     for framework in ("tensorflow", "xgboost"):  # Markers choose among the builds of these.
         builds = packages & {framework, f"{framework}-cpu"}
         assert len(builds) == (f"{framework}-cpu" in pins)

@@ -37,6 +37,8 @@ def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
     yield ["profile", *(s.column.profile for s in summaries)]
     if any(s.column.precision for s in summaries):
         yield ["precision", *(s.column.precision or "full" for s in summaries)]
+    if any(s.column.device for s in summaries):
+        yield ["device", *(s.column.device for s in summaries)]
     if any(s.column.cpus for s in summaries):
         yield ["CPU", *(", ".join(s.column.cpus) for s in summaries)]
     for status in Status:

@@ -71,6 +71,11 @@ class Column:
         return self.latest.precision
 
     @property
+    def device(self) -> str:
+        """What ran it, if the adapter says."""
+        return self.latest.versions.get("device", "")
+
+    @property
     def claim(self) -> Claim:
         return Claim.read(self.latest.claim, f"The claim of {self.name}: `{{}}`")
 

@@ -113,7 +113,9 @@ def prune(names: tuple[str, ...], everything: bool) -> None:
     from onnx_conformance.workers import environments
     from onnx_conformance.workers.runners import built_in, registered, resolve
 
-    chosen = {environments.environment_of(resolve(name)) for name in names or built_in() | registered()}
+    listed = () if names else built_in() | registered()
+    variants = [f"{name}:{variant}" for name in listed for variant in resolve(name).settings.variants]
+    chosen = {environments.environment_of(resolve(name)) for name in (*names, *listed, *variants)}
     keep = {path for path in environments.cache_folder().glob("*") if (path in chosen) != bool(names)}
     outcomes = list(environments.prune(set() if everything else keep))
     for folder, is_removed in outcomes:

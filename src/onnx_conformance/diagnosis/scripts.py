@@ -116,6 +116,15 @@ def _is_plain(case: Case) -> bool:
     return all(isinstance(x, np.ndarray) and is_native(x.dtype) for x in values)
 
 
+def _takes_the_options(direct: Path, runner: Runner) -> bool:
+    """Whether it has a parameter for each option that is not at its default."""
+    parameters = {node.arg for node in ast.walk(ast.parse(direct.read_text())) if isinstance(node, ast.arg)}
+    return all(
+        key in parameters or runner.settings.options.get(key) == value
+        for key, value in runner.options.items()
+    )
+
+
 def scripts(case: Case, runner: Runner) -> Iterator[tuple[str, Data, list[Path]]]:
     """Each script that might show the bug, the shortest first, with its data and the modules that it imports.
 
@@ -137,7 +146,7 @@ def scripts(case: Case, runner: Runner) -> Iterator[tuple[str, Data, list[Path]]
         )
 
     direct = runner.folder / "direct.py"
-    if runner.is_built_in and direct.exists() and _is_plain(case):
+    if runner.is_built_in and direct.exists() and _is_plain(case) and _takes_the_options(direct, runner):
         yield script(_pruned(direct.read_text(), {"load"}), "load", takes_path=True), data, []
     if runner.adapter is None or runner.settings.command:
         return

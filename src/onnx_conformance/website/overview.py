@@ -75,8 +75,9 @@ class Overview:
         header, slug = summary.column.latest, stem(summary.column.name).lstrip(".")[:80] or "runner"
         while slug.lower() in (listed.slug.lower() for listed in self.columns.values()):
             slug += "_"
-        folder = built_in().get(RunnerName.parse(header.runner).base)
-        settings = folder and read_settings(folder / "runner.toml")
+        name = RunnerName.parse(header.runner)
+        folder = built_in().get(name.base)
+        settings = folder and read_settings(folder / "runner.toml", name.modifiers)
         age = datetime.fromisoformat(self.latest.started) - datetime.fromisoformat(header.started)
         about = (settings.description, settings.url) if settings else ("", "")
         return ListedColumn(summary, slug, *about, age > STALE_AFTER)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from onnx_conformance.spec.ids import RunnerName
-from onnx_conformance.workers.runners import Runner
+from onnx_conformance.workers.runners import CREDENTIAL, Runner
 
 WITHHELD = "…"
 _OURS = ("paths", "command")
@@ -18,9 +18,14 @@ _SHORTEST_SECRET = 8
 
 
 def is_public(runner: Runner, option: str) -> bool:
-    """Our own runners take no secrets, and a switch cannot hold one. The rest is for the runner's author to say."""
-    is_switch = isinstance(runner.options.get(option), bool)
-    return runner.is_built_in or is_switch or option in runner.settings.public_options
+    """A switch cannot hold a secret. Our own runners take none, except in a table that they pass on.
+
+    The rest is for the runner's author to say.
+    """
+    value = runner.options.get(option)
+    if runner.is_built_in:
+        return not (isinstance(value, dict) and any(map(CREDENTIAL.search, value)))
+    return isinstance(value, bool) or value in ("", {}) or option in runner.settings.public_options
 
 
 def private_options(runner: Runner) -> dict[str, Any]:
@@ -33,7 +38,9 @@ def public_name(runner: Runner) -> RunnerName:
     modifiers = []
     for modifier in name.modifiers:
         option, is_option, _ = modifier.partition("=")
-        modifiers.append(f"{option}={WITHHELD}" if is_option and option in private else modifier)
+        modifiers.append(
+            f"{option}={WITHHELD}" if is_option and option.partition(".")[0] in private else modifier
+        )
     return replace(name, modifiers=tuple(modifiers))
 
 
@@ -50,10 +57,9 @@ def options_digest(runner: Runner) -> str:
 
 def without_secrets(message: str, runner: Runner) -> str:
     """A backend may quote what it was given."""
-    if runner.is_built_in:
-        return message
+    variables = {} if runner.is_built_in else runner.settings.environment
     private = [value for option, value in private_options(runner).items() if option not in _OURS]
-    for text in sorted(_texts([private, runner.settings.environment]), key=len, reverse=True):
+    for text in sorted(_texts([private, variables]), key=len, reverse=True):
         if len(text) >= _SHORTEST_SECRET:
             message = message.replace(text, WITHHELD)
     return message

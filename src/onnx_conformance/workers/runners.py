@@ -23,12 +23,12 @@ from onnx_conformance.spec.claims import Claim
 from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.workers import interpreters
 from onnx_conformance.workers.roles import ROLES
-from onnx_conformance.workers.settings import Settings, read_settings
+from onnx_conformance.workers.settings import Settings, overlaid, read_settings
 
 DEFAULT_RUNNERS = ("onnxruntime", "reference")
 LATEST = "latest"
 ENTRY_POINTS = "onnx_conformance.runners"
-_CREDENTIAL = re.compile("key|token|secret|pass|auth|credential|cookie|url", re.IGNORECASE)
+CREDENTIAL = re.compile("key|token|secret|pass|auth|credential|cookie|url", re.IGNORECASE)
 _HERE = Path(__file__).parent
 _BACKEND_ADAPTER = _HERE / "backend_adapter.py"
 
@@ -128,9 +128,13 @@ def _modules_of_the_users(runner: Runner) -> list[str]:
         return [re.split("[.:]", runner.name)[0], "onnx"]
     if runner.settings.uses_installed and "==" not in runner.name:
         return [runner.settings.uses_installed, "ml_dtypes"]
-    is_bare_folder = runner.requirements is None and runner.adapter == runner.folder / "adapter.py"
     is_beside_the_suite = runner.is_built_in or runner.folder.is_relative_to(Path(sys.prefix).resolve())
-    return ["numpy"] if is_bare_folder and not is_beside_the_suite else []
+    return ["numpy"] if _is_bare_folder(runner) and not is_beside_the_suite else []
+
+
+def _is_bare_folder(runner: Runner) -> bool:
+    """It has a Python adapter, and no environment of its own."""
+    return runner.requirements is None and runner.adapter is not None and not runner.settings.command
 
 
 def _lender(sources: Sequence[str]) -> Runner | None:
@@ -165,30 +169,30 @@ def resolve(text: str) -> Runner:
     runner = replace(
         runner, is_built_in=base in ours, claim=runner.settings.claim, invocation={"runner": str(again)}
     )
-    if (
-        runner.is_built_in
-        or runner.requirements is not None
-        or runner.adapter != runner.folder / "adapter.py"
-    ):
+    if runner.is_built_in or not _is_bare_folder(runner):
         return runner
-    sources = [path.read_text("utf-8", "replace") for path in runner.folder.glob("*.py") if path.is_file()]
+    assert runner.adapter is not None
+    modules = (path for path in runner.adapter.parent.glob("*.py") if path.is_file())
+    sources = [path.read_text("utf-8", "replace") for path in modules]
     return replace(runner, lender=_lender(sources))
 
 
 def _load(folder: Path, modifiers: list[str], release: str) -> Runner:
-    settings = read_settings(folder / "runner.toml")
+    settings = read_settings(folder / "runner.toml", modifiers)
     options = dict(settings.options)
     for modifier in modifiers:
-        options |= _options(settings, modifier)
+        options = overlaid(options, _options(settings, modifier))
     adapter: Path | None = folder / "adapter.py"
     if settings.worker:
         adapter = None
     elif settings.command:
         adapter = _HERE / "command_adapter.py"
         options["command"] = [word.replace("{runner}", str(folder)) for word in settings.command]
+    elif settings.base:
+        adapter = built_in()[settings.base] / "adapter.py"
     elif not (folder / "adapter.py").is_file():
         raise InputError(f"The runner folder {folder} has no adapter.py.")
-    requirements, is_locked = _requirements(folder), settings.locked
+    requirements, is_locked = _requirements(folder, settings), settings.locked
     if release and not _is_pinned(settings, release, requirements or ()):
         requirements, is_locked = _requirements_of_release(settings, release), False
     elif not release and settings.uses_installed and _is_importable(settings.uses_installed):
@@ -204,7 +208,10 @@ def _is_importable(module: str) -> bool:
 
 
 def _is_pinned(settings: Settings, release: str, requirements: Sequence[str]) -> bool:
-    own = {line.replace("{version}", release) for line in settings.release if "{version}" in line}
+    forms = (
+        re.sub(r"\[.*\]", "", line) for line in settings.release if "{version}" in line
+    )  # Pins have no extras.
+    own = {line.replace("{version}", release) for line in forms}
     return settings.locked and bool(own) and own <= set(requirements)
 
 
@@ -226,12 +233,15 @@ def _requirements_of_release(settings: Settings, release: str) -> tuple[str, ...
 def _in_a_name(settings: Settings, modifier: str) -> str:
     """A runner's name is published, and the value of an option is part of it, unless that is a credential."""
     option, is_option, _ = modifier.partition("=")
-    is_secret = is_option and _CREDENTIAL.search(option) and option not in settings.public_options
+    is_secret = is_option and CREDENTIAL.search(option) and option not in settings.public_options
     return f"{option}=…" if is_secret else modifier
 
 
 def _options(settings: Settings, modifier: str) -> dict[str, Any]:
     name, is_option, value = modifier.partition("=")
+    table, _, key = name.partition(".")
+    if is_option and key and isinstance(settings.options.get(table), dict):
+        return {table: {key: value}}
     kind, known = ("option", settings.options) if is_option else ("variant", settings.variants)
     if name not in known:
         choice = f"It has: {', '.join(known)}." if known else "It has none."
@@ -243,13 +253,17 @@ def _options(settings: Settings, modifier: str) -> dict[str, Any]:
         parsed = value if isinstance(default, str) else json.loads(value)
     except ValueError:
         parsed = None
+    if isinstance(default, dict) and not isinstance(parsed, dict):
+        raise InputError(f"The option {name!r} of {settings.name} is a table. Write {name}.KEY=VALUE.")
     if type(parsed) is not type(default):
         raise InputError(f"The option {name!r} of {settings.name} takes a value like {json.dumps(default)}.")
     return {name: parsed}
 
 
-def _requirements(folder: Path) -> tuple[str, ...] | None:
-    pip, npm = folder / "requirements.txt", folder / "package.json"
+def _requirements(folder: Path, settings: Settings) -> tuple[str, ...] | None:
+    pip, npm = folder / settings.requirements, folder / "package.json"
+    if settings.requirements != Settings.requirements and not pip.is_file():
+        raise InputError(f"{folder / 'runner.toml'}: `requirements` names {pip}, which is no file.")
     try:
         if pip.exists():
             return tuple(pip.read_text(encoding="utf-8-sig").splitlines())

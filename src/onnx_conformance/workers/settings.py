@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from onnx_conformance.errors import InputError, suggestion
+from onnx_conformance.locations import shipped
 from onnx_conformance.spec import claims
 from onnx_conformance.spec.claims import Claim
 from onnx_conformance.workers.roles import ROLES
@@ -46,12 +48,14 @@ class Settings:
     name: str = ""
     role: str = ""
     format: int = FORMAT
+    base: str = ""
     description: str = ""
     url: str = ""
     ranked: bool = True
     witness: bool = True
     casting_variant: str = ""
     python: str = ""
+    requirements: str = "requirements.txt"
     locked: bool = False
     size: str = ""
     needs: list[str] = field(default_factory=list)
@@ -88,12 +92,55 @@ _WORDS = {
     list: "a list",
     dict: "a table",
 }
+_FROM_A_BASE = ("role", "options", "public_options", "environment")
+_NOT_FOR_A_VARIANT = ("name", "role", "format", "base", "options", "variants")
 
 
-def read_settings(path: Path) -> Settings:
+def overlaid(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Tables are joined key by key, and any other value is replaced."""
+    joined = dict(under)
+    for key, value in over.items():
+        are_tables = isinstance(value, dict) and isinstance(under.get(key), dict)
+        joined[key] = overlaid(under[key], value) if are_tables else value
+    return joined
+
+
+def _on_its_base(path: Path, given: dict[str, Any]) -> dict[str, Any]:
+    """A runner with a `base` has the adapter of that built-in runner, and what the adapter needs."""
+    known = sorted(adapter.parent.name for adapter in shipped("runners").glob("*/adapter.py"))
+    if given["base"] not in known:
+        raise InputError(f"{path}: `base` must be one of {', '.join(known)}, not {given['base']!r}.")
+    base = read_toml(shipped("runners") / given["base"] / "runner.toml").unwrap()
+    options = base.get("options", {})
+    for key in given["options"] if isinstance(given.get("options"), dict) else ():
+        if key not in options:
+            raise InputError(
+                f"{path}: {given['base']} has no option {key!r}. It has: {', '.join(options) or 'none'}."
+            )
+    return overlaid({key: base[key] for key in _FROM_A_BASE if key in base}, given)
+
+
+def _with_variants(path: Path, given: dict[str, Any], chosen: Sequence[str]) -> dict[str, Any]:
+    """A variant's `settings` are laid over the runner's if it is chosen, and are none of its options."""
+    variants = given.get("variants")
+    tables = variants.items() if isinstance(variants, dict) else ()
+    own = {name: table.pop("settings", {}) for name, table in tables if isinstance(table, dict)}
+    for name, settings in own.items():
+        if not isinstance(settings, dict) or settings.keys() & _NOT_FOR_A_VARIANT:
+            raise InputError(
+                f"{path}: `variants.{name}.settings` must be a table of settings, "
+                f"with none of {', '.join(_NOT_FOR_A_VARIANT)}."
+            )
+    for name in chosen:
+        given = overlaid(given, own.get(name, {}))
+    return given
+
+
+def read_settings(path: Path, variants: Sequence[str] = ()) -> Settings:
     given = read_toml(path).unwrap()
     if isinstance(given.get("format"), int) and given["format"] > FORMAT:
         raise InputError(f"{path} has format {given['format']}, which needs a newer onnx-conformance.")
+    given = _with_variants(path, _on_its_base(path, given) if "base" in given else given, variants)
     claim = Claim.read({key: given.pop(key, None) for key in claims.KEYS}, f"{path}: `{{}}`")
     for key, value in given.items():
         if key not in _KINDS:
