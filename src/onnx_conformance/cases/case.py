@@ -60,6 +60,8 @@ class Case:
     """Only the full profile has it, so it is outside the score on which runners are ranked."""
     is_measured: bool = False
     """An ordinary use of one operator, whose error in ULPs says something about a backend's kernel."""
+    precision: str | None = None
+    """The reduced precision by which the runner at hand is judged."""
 
     @property
     def unspecified(self) -> tuple[str, ...]:

@@ -88,12 +88,12 @@ def _opset_for(parts: CaseId, model: ModelProto, claim: Claim) -> int | None:
 
 
 def as_claimed(case: _C, claim: Claim) -> _C:
-    """The case at an opset that the backend claims, if one can express it. Its id and its digest stay."""
-    if (
-        claim.opsets is None
-        or not isinstance(case, Case)
-        or (opset_of(case.model) or claim.opsets[0]) in claim.opsets
-    ):
+    """The case at the backend's precision, and at an opset that it claims. Its id and its digest stay."""
+    if not isinstance(case, Case):
+        return case
+    if claim.precision:
+        case = replace(case, precision=claim.precision)
+    if claim.opsets is None or (opset_of(case.model) or claim.opsets[0]) in claim.opsets:
         return case
     opset = _opset_for(CaseId.parse(case.id), case.model, claim)
     if opset is None:

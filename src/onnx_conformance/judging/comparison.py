@@ -56,6 +56,16 @@ def compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
     return Status.WRONG if is_wrong else Status.IMPRECISE, message
 
 
+def has_right_form(case: Case, index: int, outputs: Any) -> bool:
+    """Whether the outputs have the right count, types and shapes."""
+    names = [output.name for output in case.model.graph.output]
+    try:
+        list(_pair_outputs(names, case.answers[index].plain, outputs))
+    except _MismatchError:
+        return False
+    return True
+
+
 def _disagreement(pairs: list[_Pair]) -> str:
     """How two outputs that must be zero in the same places, as Dropout's output and its mask must, are not."""
     for one, other in combinations([pair for pair in pairs if pair.expected.shared_zeros is not None], 2):

@@ -53,11 +53,17 @@ _BY_KIND_AND_ROLE = {(kind, role): examiner for kind, roles, examiner in _EXAMIN
 def examine(case: AnyCase, worker: Worker, timeout: float) -> Callable[[], Row]:
     """Asks the worker now, and returns what gives the result. So a batch can ask all its cases, then judge them."""
     original, case = case, as_claimed(case, worker.runner.claim)
-    restamped = opset_of(case.model) if isinstance(case, Case) and case is not original else None
+    restamped = _new_opset(original, case)
     kind = type(case.exercise) if isinstance(case, TrainingCase) else type(case)
     examiner = _BY_KIND_AND_ROLE.get((kind, worker.runner.role))
     judgement = examiner(case, worker, timeout) if examiner else lambda: None
     return partial(_result, case, worker.runner.role, judgement, worker.take_lost_attempt(), restamped)
+
+
+def _new_opset(original: AnyCase, asked: AnyCase) -> int | None:
+    if isinstance(original, Case) and isinstance(asked, Case) and asked.model is not original.model:
+        return opset_of(asked.model)
+    return None
 
 
 def _result(case: AnyCase, role: str, judgement: Judgement, lost_attempt: str, restamped: int | None) -> Row:

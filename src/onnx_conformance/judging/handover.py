@@ -12,7 +12,7 @@ from onnx import ModelProto, helper, numpy_helper
 
 from onnx_conformance.cases.exercises import TrainingCase
 from onnx_conformance.errors import InputError, StartError
-from onnx_conformance.judging.models import failure
+from onnx_conformance.judging.models import failure, unless_open
 from onnx_conformance.judging.training import StoppedError, judge_graph
 from onnx_conformance.results.verdicts import PASSED, Status, Verdict
 from onnx_conformance.spec.schemas import in_force
@@ -168,6 +168,8 @@ def _hand_over(case: TrainingCase, worker: Worker, start: Checkpoint, timeout: f
     if far := [name for name, gap in gaps.items() if gap > TOLERANCE]:
         words = f"{journey}: {far[0]} is {gaps[far[0]]:.2g} from that of {whole.framework} alone."
         verdict = Verdict(Status.WRONG, words)
+        if case.precision:
+            verdict = unless_open(verdict, [f"at {case.precision} precision, two trainings need not agree"])
     elif control_gap <= TOLERANCE:
         verdict = Verdict(Status.HARNESS_ERROR, "A control that drops the optimizer's state matches too.")
     curves = {f"{whole.framework} alone": whole.losses, journey: first.losses + second.losses}

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from onnx_conformance.cases.case import Case
-from onnx_conformance.judging.comparison import compare, summary
+from onnx_conformance.judging.comparison import summary
+from onnx_conformance.judging.precisions import judge_at_precision
 from onnx_conformance.oracle import Expected
 from onnx_conformance.results.verdicts import PASSED, Stage, Status, Verdict
 from onnx_conformance.spec.types import is_float, ulp
@@ -47,7 +48,7 @@ def judge_outputs(case: Case, outputs: Sequence[Any]) -> Verdict:
         return unless_open(verdict, case.unspecified)
     if case.unspecified:
         return unless_open(Verdict(Status.PASS, f"Returns {summary(outputs[0])}"), case.unspecified)
-    runs = [Verdict(*compare(case, index, own)) for index, own in enumerate(outputs)]
+    runs = [judge_at_precision(case, index, own) for index, own in enumerate(outputs)]
     verdict = gravest(runs)
     if len(runs) > 1:
         verdict = verdict.at(f"Run {runs.index(verdict) + 1} of {len(runs)}")

@@ -14,18 +14,16 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from onnx_conformance.cases.case import Case
-from onnx_conformance.cases.export import tensors
 from onnx_conformance.judging.models import failure, judge_outputs, unless_open
+from onnx_conformance.judging.precisions import answer_in, fits_float16, is_blind
 from onnx_conformance.judging.shipped_bodies import with_shipped_bodies
-from onnx_conformance.oracle import Answer, Expected, UnknownOperatorError, best_values, evaluate
-from onnx_conformance.oracle.arithmetic import FLOAT16, FLOAT32, FLOAT64, PRECISIONS
-from onnx_conformance.oracle.evaluator import named_values
-from onnx_conformance.oracle.graphs import Result
+from onnx_conformance.oracle import UnknownOperatorError, best_values, evaluate
+from onnx_conformance.oracle.arithmetic import FLOAT32, FLOAT64, PRECISIONS
 from onnx_conformance.results.verdicts import FAILURES, Stage, Status, Verdict
 from onnx_conformance.spec.checking import check_model
 from onnx_conformance.spec.nesting import nodes_of
 from onnx_conformance.spec.stamps import opset_of
-from onnx_conformance.spec.types import Array, describe, limits, smallest_normal, ulp
+from onnx_conformance.spec.types import describe
 from onnx_conformance.workers.worker import Reply, Worker
 
 _REJECTIONS = (ValueError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
@@ -149,64 +147,10 @@ def narrowed(case: Case) -> Case | None:
     """The case under float16's rules, for a converter to float16, or None if that type cannot carry it."""
     inputs = [x for feeds in case.feeds for x in feeds.values() if isinstance(x, np.ndarray)]
     inputs += [onnx.numpy_helper.to_array(tensor) for tensor in case.model.graph.initializer]
-    outputs = [expected.value for answer in case.answers for expected in tensors(answer.outputs)]
     dtypes = {x.dtype for x in inputs}
-    if case.lenient is None or FLOAT32 not in dtypes or FLOAT64 in dtypes:
+    if case.lenient is None or FLOAT32 not in dtypes or FLOAT64 in dtypes or not fits_float16(case):
         return None
-    if not all(_is_in_range(x) for x in (*inputs, *outputs) if x.dtype == FLOAT32):
-        return None
-    if _overflows_within(case):
-        return None
-    answers = [case.lenient(index, PRECISIONS["float16"]).probed() for index in range(len(case.feeds))]
-    answers = [Answer(_rounded(answer.outputs), answer.unspecified) for answer in answers]
-    if any(map(_is_blind, case.answers, answers)):
+    answers = [answer_in(case.lenient, index, PRECISIONS["float16"]) for index in range(len(case.feeds))]
+    if any(map(is_blind, case.answers, answers)):
         return None
     return replace(case, answers=answers)
-
-
-def _is_blind(own: Answer, in_float16: Answer) -> bool:
-    """Whether float16's rules would pass a gross error in some output, as they do where terms cancel."""
-    if own.unspecified or in_float16.unspecified:
-        return False
-    outputs = zip(tensors(own.outputs), tensors(in_float16.outputs), strict=False)
-    return any(_passes_gross_errors(right, loose) for right, loose in outputs)
-
-
-def _passes_gross_errors(right: Expected, loose: Expected) -> bool:
-    if right.value.dtype != FLOAT32 or loose.error is None or right.value.shape != loose.value.shape:
-        return False
-    is_judged = np.isfinite(right.value) & np.isfinite(0.0 if right.error is None else right.error)
-    size = np.abs(right.value[is_judged])
-    if not size.any():
-        return False
-    reach = np.abs(loose.value[is_judged] - right.value[is_judged]) + loose.error[is_judged]
-    tells_a_quarter = (reach < size / 4).any()
-    stays_in_scale = (reach <= size.max()).all()
-    return not (tells_a_quarter and stays_in_scale)
-
-
-def _is_in_range(x: Array) -> bool:
-    size = np.abs(x[np.isfinite(x) & (x != 0)])
-    return bool(((size >= smallest_normal(FLOAT16)) & (size <= limits(FLOAT16)[1])).all())
-
-
-def _overflows_within(case: Case) -> bool:
-    """Whether a value between two nodes is too large for float16."""
-    outputs = {value.name for value in case.model.graph.output}
-    inner = [name for node in case.model.graph.node for name in node.output if name and name not in outputs]
-    if not inner:
-        return False
-    values = (x for feeds in case.feeds for x in named_values(case.model, feeds, inner).values())
-    floats = (x for x in values if isinstance(x, np.ndarray) and x.dtype == FLOAT32)
-    return any((np.abs(x[np.isfinite(x)]) > limits(FLOAT16)[1]).any() for x in floats)
-
-
-def _rounded(result: Result) -> Result:
-    """Even an exact float32 result passes through float16."""
-    if isinstance(result, list):
-        return [_rounded(item) for item in result]
-    if not isinstance(result, Expected) or result.value.dtype != FLOAT32 or result.accepts:
-        return result
-    truth = result.value.astype(np.float64) if result.truth is None else result.truth
-    rounding = np.where(np.isfinite(truth), ulp(truth, FLOAT16) / 2, 0)
-    return replace(result, truth=truth, error=rounding + (0 if result.error is None else result.error))

@@ -27,13 +27,18 @@ class Arithmetic:
     """The significant bits that the operands of matrix products and convolutions may be rounded to."""
     spare_steps: int = 0
     """How many steps a cast or a quantization may be off."""
+    overflows: bool = False
+    """A value beyond the range of the float that it is held in becomes infinite. Otherwise it stays as it is."""
+
+    def rules_of(self, dtype: DType) -> DType:
+        return self.computed_in.get(dtype, dtype)
 
     def held(self, x: Array) -> Array:
-        """A tensor as the backend sees it. A value beyond the range of the narrower float stays as it is."""
+        """A tensor as the backend sees it."""
         if x.dtype not in self.held_in:
             return x
         narrow = x.astype(self.held_in[x.dtype]).astype(x.dtype)
-        return np.where(np.isinf(narrow), x, narrow)
+        return narrow if self.overflows else np.where(np.isinf(narrow), x, narrow)
 
 
 AS_DECLARED = Arithmetic()

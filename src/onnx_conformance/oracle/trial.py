@@ -39,7 +39,7 @@ class Trial:
     @property
     def rule_type(self) -> DType:
         """The type whose accuracy rules apply."""
-        return self.arithmetic.computed_in.get(self.dtype, self.dtype)
+        return self.arithmetic.rules_of(self.dtype)
 
     @property
     def slack(self) -> int:

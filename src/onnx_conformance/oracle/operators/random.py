@@ -15,6 +15,7 @@ from onnx_conformance.oracle.accuracy import Bounded, exact, satisfying, unspeci
 from onnx_conformance.oracle.meanings import Node, Real, Tensor, as_real, defines
 from onnx_conformance.oracle.operators.normalization import coarsest
 from onnx_conformance.oracle.special_functions import normal_cdf, normal_quantile
+from onnx_conformance.oracle.trial import current
 from onnx_conformance.spec.types import Array, DType, dtype_of, epsilon, number_of, round_to, ulp
 
 FALSE_ALARMS = 1e-9
@@ -45,10 +46,11 @@ def _sample(
     example: Array, cdf: Callable[[Array], Array], reach: tuple[float, float], scale: float, words: str
 ) -> Bounded:
     """Values within `reach` whose empirical distribution is near `cdf`, give or take their rounding."""
+    eps = epsilon(current().arithmetic.rules_of(example.dtype))
 
     def accepts(actual: Array) -> bool:
         x = np.sort(as_real(actual), axis=None)
-        slack, rank = epsilon(actual.dtype) * (np.abs(x) + scale), np.arange(x.size)
+        slack, rank = eps * (np.abs(x) + scale), np.arange(x.size)
         if not (np.isfinite(x) & (reach[0] <= x + slack) & (x - slack <= reach[1])).all():
             return False
         strayed = np.maximum(rank + 1 - x.size * cdf(x + slack), x.size * cdf(x - slack) - rank)
@@ -124,7 +126,8 @@ def _dropped(
     """The output and the mask of training. The output is zero just where the mask is."""
     scaled = as_real(data) / (1 - ratio)
     # The scale may be found in the ratio's own type. Float8 is too coarse to be given a second step.
-    error = 3 * ulp(scaled, coarsest(node)) if coarsest(node).itemsize > 1 else ulp(scaled, coarsest(node))
+    dtype = current().arithmetic.rules_of(coarsest(node))
+    error = 3 * ulp(scaled, dtype) if dtype.itemsize > 1 else ulp(scaled, dtype)
     shows = np.isfinite(scaled) & (scaled != 0)  # Whether it was dropped.
 
     def is_dropout(actual: Array) -> bool:
