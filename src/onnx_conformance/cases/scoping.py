@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import onnx
 from onnx import ModelProto
@@ -91,8 +91,11 @@ def as_claimed(case: _C, claim: Claim) -> _C:
     """The case at the backend's precision, and at an opset that it claims. Its id and its digest stay."""
     if not isinstance(case, Case):
         return case
-    if claim.precision:
-        case = replace(case, precision=claim.precision)
+    judged = replace(case, precision=claim.precision) if claim.precision else case
+    return cast(_C, _stamped(judged, claim))
+
+
+def _stamped(case: Case, claim: Claim) -> Case:
     if claim.opsets is None or (opset_of(case.model) or claim.opsets[0]) in claim.opsets:
         return case
     opset = _opset_for(CaseId.parse(case.id), case.model, claim)

@@ -40,7 +40,8 @@ def judge_at_precision(case: Case, index: int, outputs: Any) -> Verdict:
         return in_full
 
     arithmetic = PRECISIONS[case.precision]
-    failures, open_points = [], []
+    failures: list[Verdict] = []
+    open_points: list[str] = []
     for reading in _readings(arithmetic):
         answer = answer_in(answers, index, reading)
         if answer.unspecified:
