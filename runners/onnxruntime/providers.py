@@ -22,9 +22,10 @@ REFUSALS = re.compile(
     r"|Provider type for \S+ node with name .* is not set"  # Neither it nor the CPU has a kernel.
     r"|Input tensor cannot be null or empty"  # WebGPU's reductions.
     r"|[Ii]nput element type must be|Expected a 3D, 4D or 5D tensor|Unknown activation function"  # OpenVINO.
+    r"|must be divisible by the block size|must (be|have) static"
 )
-OWN_NODE = "com.intel.ai.OpenVINO-EP-subgraph"
-"""To refuse a node that it made itself is a fault."""
+# These only sound like refusals: of a node that the provider made itself, and of an output that it never wrote.
+FAULTS = re.compile(r"com\.intel\.ai\.OpenVINO-EP-subgraph|Unsupported OrtValue type")
 
 
 def prepare(provider: str, plugin: str = "", device: str = "", **options: Any) -> dict[str, str]:
@@ -112,7 +113,7 @@ def session_of(model: bytes | str, provider: str, **options: Any) -> Any:
 
 def declines(error: Exception) -> bool:
     text = str(error)
-    return isinstance(error, NotImplementedError) or (bool(REFUSALS.search(text)) and OWN_NODE not in text)
+    return isinstance(error, NotImplementedError) or (bool(REFUSALS.search(text)) and not FAULTS.search(text))
 
 
 def _open(

@@ -72,7 +72,8 @@ def test_onnxsim_drops_what_only_a_gradient_uses(expect):
 def test_onnxslim_refuses_old_opsets_and_drops_an_input(expect):
     expected = {
         FUSED: "pass",
-        "operators/Selu/v6/float32/basic": "unsupported: opset 7 or later",
+        "operators/Selu/v1/float32/basic": "unsupported: opset 7 or later",
+        "operators/Selu/v6/float32/basic": "pass",
         RESHAPE: "wrong: signature",
     }
     expect("onnxslim", expected)
