@@ -61,6 +61,10 @@ def declare_at(topic: Topic, ordinary: GeneratedRef, opset: int) -> None:
         return replace(program, model=stamped(program.model, opset))
 
 
-for name, versions in history().items():
-    if not versions[0].domain:
-        Topic(name, declare=declare)
+def is_ever_in_between(name: str) -> bool:
+    schemas = {opset: in_force("", name, opset) for opset in USUAL_OPSETS}
+    return any(s and not s.deprecated and not s.is_vendors and s.version != n for n, s in schemas.items())
+
+
+for name in filter(is_ever_in_between, history()):
+    Topic(name, declare=declare)

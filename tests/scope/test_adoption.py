@@ -73,8 +73,8 @@ def test_a_bug_shows_once_its_cases_have_an_opset_that_the_backend_takes(theirs)
 def test_a_claim_plans_only_its_cases_and_is_not_ranked(theirs):
     rows = theirs.run("--profile", "core", "--backend", "mypackage.backend", *CLAIM)
     assert {case for case, _ in rows} <= set(theirs("list", "--profile", "core", *CLAIM).out.split())
-    assert {row.status for row in rows.values()} >= {"pass", "wrong"}
-    assert "unsupported" not in {row.status for row in rows.values()}
+    failing = [case for (case, _), row in rows.items() if row.status not in ("pass", "unspecified")]
+    assert {case.split("/")[4] for case in failing} == {"automatic", "unknown_rank"}
     summary = json.loads(theirs("report", "out", "--format", "json").out)["runners"]["mypackage.backend"]
     assert (summary["ranked"], summary["score"] < 0.01, summary["headline"] > 0.9) == (False, True, True)
 

@@ -86,7 +86,9 @@ class _Table:
         kept = [entry for entry in old.by_query.values() if entry.query not in removed]
         added = sorted(self._additions(kept, wishes), key=lambda entry: entry.query)
         removed |= {entry.query for entry in added} & old.by_query.keys()
-        removed |= self._idle([e for e in kept if e.query not in removed], added, matches, seen)
+        idle = self._idle([e for e in kept if e.query not in removed], added, matches, seen)
+        removed |= idle & old.by_query.keys()
+        added = [entry for entry in added if entry.query not in idle]
         if removed or added:
             self.file.edit(self.name, removed, added)
 
@@ -158,12 +160,14 @@ class _Table:
     def _idle(
         self, kept: list[Entry], added: list[Entry], matches: Mapping[str, list[Entry]], seen: Statuses
     ) -> set[str]:
-        """The exceptions and narrow entries of earlier updates that change nothing now."""
+        """The exceptions and narrow entries that change nothing, given the others."""
         touched = {entry for case in seen for entry in matches[case] if self._is_known(entry, seen)}
         suspects = [
             e
-            for e in kept
-            if e in touched and not e.reason and (e.statuses == PASSING or e.profile != "full")
+            for e in (*kept, *added)
+            if (e in touched or e in added)
+            and not e.reason
+            and (e.statuses == PASSING or e.profile != "full")
         ]
         entries, cases_of = Entries([*kept, *added]), defaultdict(list)
         ranked = {case: entries.matching(case) for case in matches} if suspects else {}

@@ -78,7 +78,9 @@ def _range_may_explain(
         return True
     if [x.value.shape for x in kept] != [x.value.shape for x in overflowed]:
         return True
-    is_only_moved = all(map(_is_moved_alike, kept, overflowed))
+    # A kernel that moves values by multiplying them with zeros and ones makes NaN of an overflowed one.
+    has_nan = any(x.dtype == FLOAT32 and np.isnan(x).any() for x in _arrays(outputs))
+    is_only_moved = all(map(_is_moved_alike, kept, overflowed)) and not has_nan
     return not is_only_moved and has_right_form(case, index, outputs)
 
 
