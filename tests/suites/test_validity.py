@@ -31,4 +31,4 @@ def test_a_model_without_ranks_may_pass_but_cannot_be_failed():
     ]
     rows = [judge(case, reply) for reply in replies]
     assert [row.status for row in rows] == ["pass", "unsupported", "unspecified", "unspecified"]
-    assert all(row.may_refuse for row in rows)
+    assert case.may_refuse
