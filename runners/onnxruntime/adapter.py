@@ -64,6 +64,9 @@ REFUSALS = (
     "sequence length must be greater than 0",
     "scale must be greater than 0 if specified",
     "is not defined for empty set with",
+    "not implemented for CPU",
+    "on CPU does not support",
+    "CPU MoE only supports",
 )
 
 # What the Python binding says when it cannot build a map, and what the machine says when it lacks a locale.

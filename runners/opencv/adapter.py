@@ -16,6 +16,8 @@ REFUSALS = re.compile(
     r"[Uu]nsupported|not (yet )?(supported|implemented)|supports only|<invalid type> expected"
     r"|supports FP32 only|only [\w (),]+ supported|Unknown reduction|out of OpenCV 32S range"
     r"|<= (PAD_MAX_DIMS|ConvState::MAX_CONV_DIMS)"
+    # The forms of vendor operators that it lists.
+    r"|only 4/8-bit weights|only inputs 0\.\.\d+ .* are supported|separate key and value are required"
 )
 # A layer states the types that it takes by checking for them. Those for int8 are the result of its own fusion, so
 # where their check fails, it has itself given them the wrong type.

@@ -23,6 +23,7 @@ REFUSALS = re.compile(
     r"|Expected a 3D, 4D or 5D tensor|Input must be 4-dimensional|Unknown activation function"
     r"|must be divisible by the block size|equal zero for low precision floating point"
     r"|must (be|have) static|requires static|has to be known|must be a constant"
+    r"|'quantize_axis' must (differ|be the last)"
 )
 
 # The types that it holds as raw bits: its name for each, and ml_dtypes'.

@@ -19,6 +19,8 @@ REFUSALS = re.compile(
     r"|expected axes as a constant|must be a known scalar|Only constant input shape|Assumes known dimension"
     # An input that it takes in one type only, such as a scale, and values that it does not know.
     r"|Applying rule inputs\[\d+\]\.datum_type == [FIU]\d+\s|Unknown scatter reduction|list of non-negative ints"
+    # The forms of vendor operators that it lists.
+    r"|only bits=.* supported|requires unpacked query|with a 3D input requires num_heads"
 )
 
 

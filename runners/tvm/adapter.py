@@ -12,7 +12,7 @@ from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
 REFUSALS = re.compile(
-    r"[Uu]nsupported|not (yet )?(supported|implemented)|[Oo]nly (supports?|constant)|is deprecated"
+    r"[Uu]nsupported|not (yet |currently )?(supported|implemented)|[Oo]nly (supports?|constant)|is deprecated"
     r"|unknown dtype|dtype.bits % 8 == 0|[Oo]nly .+ (is|are) supported|datatype should be one of"
     r"|must be a constant|for Relax frontend|requires a statically known|requires the input indices to have"
     r"|requires the input tensor to have float dtype|only applies to float|cannot handle ShapeExpr inputs"

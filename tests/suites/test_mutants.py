@@ -10,11 +10,11 @@ import pytest
 
 from onnx_conformance.cases import Op
 from onnx_conformance.cases.catalogue import families
+from onnx_conformance.cases.suites import versions_of
 from onnx_conformance.judging.models import judge
 from onnx_conformance.oracle import best_values
 from onnx_conformance.oracle.meanings import meaning_of
 from onnx_conformance.results.verdicts import FAILURES
-from onnx_conformance.spec.schemas import history
 from onnx_conformance.workers.worker import Reply
 
 NO_EFFECT = {
@@ -23,10 +23,12 @@ NO_EFFECT = {
     "it repeats what the inputs or the outputs say": """
         Conv.kernel_shape ConvInteger.kernel_shape ConvTranspose.kernel_shape DeformConv.kernel_shape
         QLinearConv.kernel_shape hidden_size output_sequence is_test spatial inputdimensions num_outputs
+        vendor/FusedConv.kernel_shape vendor/NhwcConv.kernel_shape vendor/RotaryEmbedding.rotary_embedding_dim
+        mask_index_type
     """,
     "it only permits something": "Gemm.broadcast TopK.sorted OneHotEncoder.zeros",
     "it only names the type of a value that is empty": "SequenceEmpty.dtype Optional.type",
-    "without it the mutant is no less accurate": "softmax_precision Range.stash_type",
+    "without it the mutant is no less accurate": "softmax_precision Range.stash_type accuracy_level",
     "the versions agree wherever the older is settled": "MeanVarianceNormalization.v13 OneHot.v9 PRelu.v6 Tile.v1",
     "the values are not read, or only their class is": """
         EyeLike.* Shape.* Size.* OptionalHasElement.* IsNaN.* NonZero.int64 RandomNormalLike.int64
@@ -43,6 +45,17 @@ NO_EFFECT = {
 SURVIVORS = {
     "the text does not say what it does": """
         Upsample.mode LSTM.input_forget LinearClassifier.multi_class SVMRegressor.one_class StringNormalizer.locale
+        vendor/DynamicQuantizeLSTM.input_forget vendor/RotaryEmbedding.scale vendor/SkipGroupNorm.channels_last
+    """,
+    "the oracle has no meaning for it, so no case has it": """
+        vendor/Attention.do_rotary vendor/Attention.past_present_share_buffer vendor/Attention.rotary_embedding_dim
+        vendor/GroupQueryAttention.k_norm_epsilon vendor/GroupQueryAttention.k_quant_type
+        vendor/GroupQueryAttention.kv_cache_bit_width vendor/GroupQueryAttention.q_norm_epsilon
+        vendor/GroupQueryAttention.qk_norm_epsilon vendor/GroupQueryAttention.qk_output
+        vendor/GroupQueryAttention.sliding_window_cache vendor/GroupQueryAttention.v_quant_type
+        vendor/MatMulNBits.weight_prepacked vendor/MoE.swiglu_limit_after_activation vendor/MoE.use_sparse_mixer
+        vendor/QAttention.do_rotary vendor/QAttention.past_present_share_buffer
+        vendor/RotaryEmbedding.is_packed_batching
     """,
     "the text and the function body disagree": "CastLike.round_mode",
     "no sample of a useful size shows it": "Bernoulli.float64 Bernoulli.float32",
@@ -77,7 +90,8 @@ RAISERS = {
         TreeEnsembleRegressor.nodes_truenodeids TreeEnsembleRegressor.nodes_values_as_tensor
         TreeEnsembleRegressor.target_ids TreeEnsembleRegressor.target_nodeids TreeEnsembleRegressor.target_treeids
         TreeEnsembleRegressor.target_weights TreeEnsembleRegressor.target_weights_as_tensor Unpack.bits
-        Unpack.group_size Unpack.radix Upsample.v1
+        Unpack.group_size Unpack.radix Upsample.v1 vendor/FusedConv.activation_params
+        vendor/FusedGemm.activation_alpha vendor/FusedGemm.activation_beta vendor/FusedGemm.activation_gamma
     """,
     "it raises on the cases in which the fault matters, mostly because shapes do not fit": """
         And.axis And.broadcast BatchNormalization.training_mode BatchNormalization.v9 Col2Im.pads Conv.group
@@ -87,6 +101,7 @@ RAISERS = {
         ReverseSequence.time_axis RotaryEmbedding.rotary_embedding_dim Scan.scan_input_axes Scatter.axis
         TensorScatter.axis TensorScatter.mode TreeEnsembleClassifier.nodes_values TreeEnsembleRegressor.nodes_values
         Xor.axis Xor.broadcast ZipMap.classlabels_int64s ZipMap.classlabels_strings
+        vendor/FusedConv.group vendor/GatherBlockQuantized.quantize_axis vendor/MoE.swiglu_fusion vendor/NhwcConv.group
     """,
 }
 """By reason, the mutants that give no wrong answer because they give none. No verdict catches them."""
@@ -151,9 +166,13 @@ def erf_by_tanh(x):
     return np.tanh(2 / np.sqrt(np.pi) * (x + 0.08943 * x**3))
 
 
+def title(op):
+    return f"vendor/{op.operator}" if op.suite == "vendor" else op.operator
+
+
 def faults(op):
     """Each fault's name, which cases could show it, and the backend that has it."""
-    name, versions = op.operator, history()[op.operator]
+    name, versions = op.operator, versions_of(op.suite, op.operator)
     optional = {
         a for schema in versions for a, formal in schema.raw.attributes.items() if not formal.required
     }
@@ -161,11 +180,11 @@ def faults(op):
         yield attribute, lambda ref, a=attribute: a in ref.schema.attributes, ignoring(name, attribute)
     types = {ref.type for ref in op.refs("core")}
     for wide, narrow in (("float64", "float32"), ("float32", "float16"), ("int64", "float64")):
-        if wide in types and f"{name}.*" not in names(NO_EFFECT):
+        if wide in types and f"{title(op)}.*" not in names(NO_EFFECT):
             yield wide, lambda ref, wide=wide: ref.type == wide, through(wide, narrow)
     if name in ("Round", "Cast", "QuantizeLinear", "DynamicQuantizeLinear"):
         yield "half-away", lambda _: True, patching("numpy.rint", half_away)
-    if name in ("Erf", "Gelu", "GeGLU"):
+    if name in ("Erf", "Gelu", "GeGLU", "BiasGelu", "BiasSplitGelu"):
         yield "tanh-for-erf", lambda _: True, patching("math.erf", erf_by_tanh)
     for old, new in pairwise(versions):
         has_changed = meaning_of(old) is not meaning_of(new) or (name, old.version) in CHANGED_IN_PLACE
@@ -175,9 +194,9 @@ def faults(op):
 
 def mutants(op):
     return {
-        f"{op.operator}.{fault}": parts
+        f"{title(op)}.{fault}": parts
         for fault, *parts in faults(op)
-        if not {fault, f"{op.operator}.{fault}"} & names(NO_EFFECT)
+        if not {fault, f"{title(op)}.{fault}"} & names(NO_EFFECT)
     }
 
 
@@ -215,13 +234,13 @@ def listed_fate(name):
     return "raises" if name in names(RAISERS) else "survives" if name in names(SURVIVORS) else "caught"
 
 
-OPERATORS = [op for op in families() if op.suite == "operators"]
+OPERATORS = [op for op in families() if op.suite in ("operators", "vendor")]
 
 
-@pytest.mark.parametrize("op", OPERATORS, ids=lambda op: op.operator)
+@pytest.mark.parametrize("op", OPERATORS, ids=title)
 def test_a_verdict_catches_every_mutant_but_those_listed(op, pytestconfig):
     """That a listed one is not caught takes all its cases to show, so it waits for `--slow`."""
-    own = [family for family in families() if family.operator == op.operator and isinstance(family, Op)]
+    own = [family for family in families() if isinstance(family, Op) and title(family) == title(op)]
     refs = sorted((ref for family in own for ref in family.refs("full")), key=lambda ref: ref.level)
     built = {}
     fates = {
@@ -239,12 +258,16 @@ def test_an_exception_is_no_catch():
     assert fate(OPERATORS[0].refs("smoke"), broken, {}) == "raises"
 
 
-def test_the_published_figure_is_the_count():
-    everyone = {name for op in OPERATORS for name in mutants(op)}
-    assert names(SURVIVORS) | names(RAISERS) <= everyone
-    caught = sum(listed_fate(name) == "caught" for name in everyone)
+def test_every_listed_mutant_exists():
+    assert names(SURVIVORS) | names(RAISERS) <= {name for op in OPERATORS for name in mutants(op)}
+
+
+@pytest.mark.parametrize(("suite", "page"), [("operators", "suites.md"), ("vendor", "vendor.md")])
+def test_the_published_figure_is_the_count(suite, page):
+    fates = [listed_fate(name) for op in OPERATORS if op.suite == suite for name in mutants(op)]
+    caught = fates.count("caught")
     figure = (
-        f"a verdict catches {caught} of {len(everyone)} ({caught / len(everyone):.1%}). "
-        f"Another {len(names(RAISERS))} only raise an exception, and {len(names(SURVIVORS))} pass every case"
+        f"a verdict catches {caught} of {len(fates)} ({caught / len(fates):.1%}). "
+        f"Another {fates.count('raises')} only raise an exception, and {fates.count('survives')} pass every case"
     )
-    assert figure in (Path(__file__).parents[2] / "docs/suites.md").read_text()
+    assert figure in (Path(__file__).parents[2] / "docs" / page).read_text()

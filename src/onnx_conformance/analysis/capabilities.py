@@ -26,7 +26,7 @@ _KEY = ["runner", "operator", "type"]
 def type_support(results: Results) -> pd.DataFrame:
     """A `verdict` for each runner, operator and type, and the `cast` that an autocast variant says it made."""
     table = results.table
-    is_alone = tagged(table, Tag.ONE_NODE) & ~tagged(table, Tag.IN_GRAPHS)
+    is_alone = tagged(table, Tag.ONE_NODE) & ~tagged(table, Tag.IN_GRAPHS | Tag.VENDOR)
     rows = scored(table[is_alone & table["role"].isin(RUN_MODELS)])
     casting = {column.name: column.latest.casts_for for column in results.columns if column.latest.casts_for}
     rows = rows.assign(

@@ -22,7 +22,7 @@ def propose(results: Results, column: Column) -> Claim:
     rows = rows[~rows["may_refuse"] & ~rows["status"].isin(NO_VERDICT)]
     rows = rows.assign(is_answered=rows["status"].isin([Status.PASS, *MISMATCHES]))
     calls_functions = rows.loc[rows["operator"] == FUNCTIONS, "is_answered"].any()
-    rows = rows[tagged(rows, Tag.ONE_NODE | Tag.FIXED_OPSET)]
+    rows = rows[tagged(rows, Tag.ONE_NODE | Tag.FIXED_OPSET) & ~tagged(rows, Tag.VENDOR)]
     alone = rows[tagged(rows, Tag.ONE_NODE) & rows["operator"].isin(list(history()))]
     alone = alone[alone["is_answered"].groupby(alone["operator"]).transform("any").astype(bool)]
     if alone.empty:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from onnx_conformance.cases.suites import Tag, tags_of
+from onnx_conformance.cases.suites import Tag, full_subject, tags_of
 from onnx_conformance.errors import InputError
 from onnx_conformance.results import journal, sheets, snapshot
 from onnx_conformance.results.headers import Header
@@ -225,7 +225,7 @@ def _parts(case: str, types: str) -> tuple[str, str, int, str, str, str, int]:
     bound = {binding.partition("=")[2] for binding in types.split()}
     others = [parameter for parameter in parts.parameters if parameter.partition(":")[2] not in bound]
     variant = "/".join([parts.scenario, *others])
-    return parts.suite, parts.subject, parts.version, parts.type, parts.scenario, variant, tags
+    return parts.suite, full_subject(parts), parts.version, parts.type, parts.scenario, variant, tags
 
 
 def tagged(table: pd.DataFrame, tags: Tag) -> pd.Series[bool]:

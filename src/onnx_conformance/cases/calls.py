@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,10 @@ class Call:
     opset: int | None
     open_shapes: bool
     rejected: str | None
+
+    def with_attribute(self, name: str, value: Any) -> Call:
+        """For an attribute that has the name of one of `call`'s own keywords."""
+        return replace(self, named=self.named | {name: value})
 
 
 def call(

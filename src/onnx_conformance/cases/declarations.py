@@ -19,8 +19,8 @@ from onnx_conformance.cases.draw import Draw
 from onnx_conformance.cases.grids import Grid, Point, grid, usual_first
 from onnx_conformance.cases.models import bindings, program_of
 from onnx_conformance.cases.programs import Program, build_case
-from onnx_conformance.cases.suites import Tag, origin, tags_of
-from onnx_conformance.spec.schemas import Cell, Schema, history
+from onnx_conformance.cases.suites import Tag, origin, tags_of, versions_of
+from onnx_conformance.spec.schemas import Cell, Schema
 from onnx_conformance.spec.types import DTYPES, element_of
 
 FLOATS = frozenset(name for name in DTYPES if "float" in name)
@@ -133,7 +133,7 @@ class Op:
 
     def refs(self, profile: str) -> Iterator[GeneratedRef]:
         level = PROFILES.index(profile)
-        versions = [schema for schema in history().get(self.operator, []) if schema.reviewed]
+        versions = [schema for schema in versions_of(self.suite, self.operator) if schema.reviewed]
         for schema in versions:
             refs = self._refs_of(schema, versions)
             yield from (ref for ref in refs if ref.level <= level)

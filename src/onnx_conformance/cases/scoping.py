@@ -10,12 +10,12 @@ from onnx import ModelProto
 
 from onnx_conformance.cases.case import AnyCase, Case, Ref, concerns, frameworks_of
 from onnx_conformance.cases.exercises import Autograd, TrainingCase
-from onnx_conformance.cases.suites import Tag, tags_of
+from onnx_conformance.cases.suites import Tag, full_subject, tags_of, versions_of
 from onnx_conformance.errors import InputError
 from onnx_conformance.spec.claims import Claim
 from onnx_conformance.spec.contents import elements_of, operators_in, types_in
 from onnx_conformance.spec.ids import CaseId
-from onnx_conformance.spec.schemas import history, in_force
+from onnx_conformance.spec.schemas import in_force
 from onnx_conformance.spec.stamps import nearest_opset, opset_of, stamped
 from onnx_conformance.workers.runners import Runner
 
@@ -61,13 +61,13 @@ def _is_in_scope(ref: Ref, claim: Claim) -> bool:
 def _is_ruled_out_by_its_subject(parts: CaseId, claim: Claim) -> bool:
     """This spares building most models."""
     tags = tags_of(parts.suite, parts.subject, parts.scenario)
-    if parts.subject not in history() or Tag.SPELLED_OUT in tags:
+    if not versions_of(parts.suite, parts.subject) or Tag.SPELLED_OUT in tags:
         return False
-    if claim.operators is not None and parts.subject not in claim.operators:
+    if claim.operators is not None and full_subject(parts) not in claim.operators:
         return True
     if not (claim.opsets and claim.limits_opsets and Tag.ONE_NODE in tags):
         return False
-    own = in_force("", parts.subject, parts.version)
+    own = None if Tag.VENDOR in tags else in_force("", parts.subject, parts.version)
     return own is not None and all(in_force("", parts.subject, opset) is not own for opset in claim.opsets)
 
 

@@ -20,7 +20,8 @@ from onnx_conformance.cases.queries import Query
 from onnx_conformance.cases.views import View
 from onnx_conformance.errors import InputError
 from onnx_conformance.locations import SUITES
-from onnx_conformance.spec.ids import FOLDERS
+from onnx_conformance.spec.ids import FOLDERS, CaseId
+from onnx_conformance.spec.schemas import Schema, history, vendor_history
 
 
 class Tag(IntFlag):
@@ -49,6 +50,8 @@ class Tag(IntFlag):
     """Programs for exporters."""
     UNOFFICIAL = auto()
     """From another package. The engine sets this."""
+    VENDOR = auto()
+    """Its subjects are vendor operators, and not ONNX's of the same names."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,17 @@ def tags_of(suite: str, subject: str = "", scenario: str = "") -> Tag:
         if Query(query).matches([subject, scenario]):
             tags |= more
     return tags if is_ours(suite) else tags & ~Tag.SCORE | Tag.UNOFFICIAL
+
+
+def versions_of(suite: str, subject: str) -> list[Schema]:
+    """Those of the operator that a suite means by a bare name. A topic has none."""
+    return (vendor_history() if Tag.VENDOR in tags_of(suite) else history()).get(subject, [])
+
+
+def full_subject(case: CaseId) -> str:
+    """What a case is about, as scopes and tables spell it: `vendor/Gelu` is about `com.microsoft.Gelu`."""
+    is_vendors = Tag.VENDOR in tags_of(case.suite) and case.subject in vendor_history()
+    return vendor_history()[case.subject][0].full_name if is_vendors else case.subject
 
 
 def origin(asked: str | None = None) -> tuple[str, Path]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from onnx import shape_inference
 
 from onnx_conformance.cases.catalogue import model_case
-from onnx_conformance.cases.suites import Tag, tags_of
+from onnx_conformance.cases.suites import Tag, full_subject, tags_of
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.uses import encode, uses_in
 
@@ -15,7 +15,7 @@ from onnx_conformance.spec.uses import encode, uses_in
 def traits_of(case_id: str, digest: str) -> str:
     """Empty for a case that says nothing about a model's nodes, or that is no longer what the digest was of."""
     parts = CaseId.parse(case_id)
-    tags, operator = tags_of(parts.suite, parts.subject, parts.scenario), parts.subject
+    tags, operator = tags_of(parts.suite, parts.subject, parts.scenario), full_subject(parts)
     if not digest or not tags & (Tag.ONE_NODE | Tag.IN_GRAPHS):
         return ""
     case = model_case(case_id)

@@ -23,7 +23,7 @@ from onnx_conformance.oracle.graphs import opsets_of
 from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.nesting import tensors_in
-from onnx_conformance.spec.schemas import REVIEWED, history
+from onnx_conformance.spec.schemas import REVIEWED, versions_named
 from onnx_conformance.spec.uses import Use, uses_in
 
 JSON_FORMAT = 1
@@ -77,7 +77,9 @@ def _of_the_nodes(distinct: Mapping[Use, list[str]], evidence: Evidence) -> list
     for use, names in distinct.items():
         if not use.version:
             reasons = [Reason("unknown", f"{use.operator} is not an operator that this opset specifies")]
-        elif not use.types and next(s for s in history()[use.operator] if s.version == use.version).types:
+        elif (
+            not use.types and next(s for s in versions_named(use.operator) if s.version == use.version).types
+        ):
             reasons = [Reason("unknown", f"The types of {use.operator} could not be inferred")]
         else:
             reasons = list(operator(use.operator).reasons(use))

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onnx_conformance.analysis import table
-from onnx_conformance.cases.suites import Tag, tags_of
+from onnx_conformance.cases.suites import Tag, full_subject, tags_of, versions_of
 from onnx_conformance.results.headers import Header
 from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.spec.ids import CaseId
-from onnx_conformance.spec.schemas import history
 from onnx_conformance.spec.uses import Use, decode
 from onnx_conformance.workers.roles import RUN_MODELS
 
@@ -64,8 +63,8 @@ def gather(runs: Sequence[Path], runners: Collection[str], operators: Collection
         parts = CaseId.parse(case)
         tags = tags_of(parts.suite, parts.subject, parts.scenario)
         is_about_nodes = bool(tags & (Tag.ONE_NODE | Tag.IN_GRAPHS)) and Tag.RANDOM not in tags
-        is_topic = parts.subject not in history() or Tag.SPELLED_OUT in tags
-        return is_about_nodes and (parts.subject in operators or is_topic)
+        is_topic = not versions_of(parts.suite, parts.subject) or Tag.SPELLED_OUT in tags
+        return is_about_nodes and (full_subject(parts) in operators or is_topic)
 
     def runs_models(header: Header) -> bool:
         return header.runner in runners if runners else header.role in RUN_MODELS

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from onnx_conformance.diagnosis.evidence import Evidence, Result
 from onnx_conformance.results.verdicts import Status
-from onnx_conformance.spec.schemas import history
+from onnx_conformance.spec.schemas import versions_named
 from onnx_conformance.spec.uses import Use
 
 _CITED = 3
@@ -131,7 +131,7 @@ class Operator:
             ways.append(f"in {types[0]}")
         versions = [
             schema.version
-            for schema in history()[self.name]
+            for schema in versions_named(self.name)
             if not self._types_without_a_pass(node._replace(version=schema.version))
         ]
         if versions:

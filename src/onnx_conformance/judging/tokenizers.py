@@ -1,4 +1,4 @@
-"""com.microsoft.Tokenizer, the one operator outside ONNX that the suite evaluates.
+"""com.microsoft.Tokenizer, as far as exporters use it.
 
 Every exported text vectorizer starts with it, and none could be judged otherwise.
 """

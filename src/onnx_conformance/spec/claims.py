@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from onnx_conformance.errors import InputError, suggestion
-from onnx_conformance.spec.schemas import REVIEWED, history
+from onnx_conformance.spec.schemas import REVIEWED, history, vendor_operators
 from onnx_conformance.spec.types import DTYPES
 
 KEYS = ("operators", "types", "opsets", "precision")
@@ -92,7 +92,9 @@ def _operators(given: Any) -> frozenset[str]:
     standard = {f"{versions[0].domain or 'ai.onnx'}.{name}": name for name, versions in history().items()}
     names = [standard.get(word, word) for word in _words(given, '["Add", "Conv"]')]
     for name in (name for name in names if "." not in name):
-        _require_known(name, [*history(), FUNCTIONS], "ONNX's operators, such as Add and Conv")
+        _require_known(
+            name, [*history(), *vendor_operators(), FUNCTIONS], "ONNX's operators, such as Add and Conv"
+        )
     return frozenset(names)
 
 

@@ -141,6 +141,17 @@ def vendor_history() -> dict[str, list[Schema]]:
 
 
 @cache
+def vendor_operators() -> dict[str, list[Schema]]:
+    """The same, by their full names, which no operator of ONNX has."""
+    return {versions[0].full_name: versions for versions in vendor_history().values()}
+
+
+def versions_named(full_name: str) -> list[Schema]:
+    """Those of ONNX's operator or of a vendor's. Any other name has none."""
+    return history().get(full_name) or vendor_operators().get(full_name, [])
+
+
+@cache
 def in_force(domain: str, operator: str, opset: int) -> Schema | None:
     """The version of an operator that an opset selects, be it ONNX's or a vendor's."""
     versions = _registered().get(Operator(domain, operator), [])

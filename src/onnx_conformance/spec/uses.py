@@ -22,7 +22,7 @@ from onnx import (
 )
 
 from onnx_conformance.spec.nesting import subgraphs
-from onnx_conformance.spec.schemas import Schema, history, in_force, plain_domain
+from onnx_conformance.spec.schemas import Schema, in_force, plain_domain, versions_named
 from onnx_conformance.spec.types import declare, describe, dtype_of, is_float, is_integer, name_of
 
 SMALL = 64
@@ -95,11 +95,11 @@ def _walk(
         if not domain and node.op_type == "Constant" and schema and node.attribute:
             outputs = [_constant(node.attribute[0].t if node.attribute[0].HasField("t") else _literal(node))]
         sources = tuple(sorted({x.source for x in inputs if x and x.source is not None}))
-        if schema is None or schema not in history().get(schema.name, []):
+        if schema is None or schema not in versions_named(schema.full_name):
             use = Use(".".join(filter(None, [domain, node.op_type])), 0, frozenset(), frozenset(), sources)
         else:
             traits = frozenset(_traits(schema, node, inputs))
-            use = Use(schema.name, schema.version, _types(schema, inputs, outputs), traits, sources)
+            use = Use(schema.full_name, schema.version, _types(schema, inputs, outputs), traits, sources)
         found.append((node, use))
         for inner in subgraphs(node):
             _walk(inner, values, opsets, found)

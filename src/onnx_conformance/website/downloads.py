@@ -12,7 +12,7 @@ from onnx_conformance.analysis import reports
 from onnx_conformance.analysis.table import counts
 from onnx_conformance.analysis.tallies import is_beside_its_subject
 from onnx_conformance.results.verdicts import SCORED, Status
-from onnx_conformance.spec.schemas import REVIEWED, history
+from onnx_conformance.spec.schemas import REVIEWED, versions_named
 from onnx_conformance.spec.types import in_type_order
 from onnx_conformance.website.overview import Overview
 
@@ -74,8 +74,8 @@ def matrix(site: Overview) -> dict[str, Any]:
 
 def _opsets(name: str, version: int) -> tuple[int, int]:
     """The ai.onnx opsets at which a case says something. Another domain's operators go with any."""
-    versions = history().get(name, [])
-    if versions and versions[0].domain:
+    versions = versions_named(name)
+    if versions and (versions[0].domain or versions[0].is_vendors):
         return 0, REVIEWED[""]
     first = max((schema.version for schema in versions if schema.version <= version), default=version)
     return first, min(
