@@ -34,7 +34,8 @@ TRIES = 40
 @cache
 def calls_of(operator: str, opset: int) -> list[GeneratedRef]:
     schema = in_force("", operator, opset)
-    return [ref for ref in operator_refs(operator, "full") if ref.schema is schema and ref.type == "float32"]
+    small = (ref for ref in operator_refs(operator, "full") if ref.scenario.name != "real_sizes")
+    return [ref for ref in small if ref.schema is schema and ref.type == "float32"]
 
 
 def is_tame(x: Any) -> bool:

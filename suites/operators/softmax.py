@@ -6,8 +6,9 @@ from onnx_conformance.cases import LEAD, Call, Draw, Op, call, grid
 
 from ..shapes import LENGTHS
 
-for name in ("Softmax", "LogSoftmax", "Hardmax"):
-    op = Op(name)
+softmax = Op("Softmax")
+
+for op in (softmax, Op("LogSoftmax"), Op("Hardmax")):
 
     @op.cases(
         grid(axis=[None, 0, 1, 2, -1, -3]).where(lambda axis, version: version >= 11 or (axis or 0) >= 0)

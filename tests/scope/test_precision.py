@@ -32,7 +32,8 @@ def verdict(case_id, change, precision):
 
 @cache
 def cases_of(*queries):
-    return [ref.build() for ref in Selection.of(queries, "core").refs()]
+    """The cases of real sizes are about tiling and not rounding, and are slow in this adapter."""
+    return [ref.build() for ref in Selection.of([*queries, "!real_sizes"], "core").refs()]
 
 
 def status(case, arithmetic="float32", precision=None, fault=""):

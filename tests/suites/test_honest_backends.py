@@ -306,9 +306,12 @@ KERNELS = {
 
 @cache
 def calls(query):
-    """Each scored case of floats that has one type and no empty tensor, with its inputs and attributes."""
+    """Each scored case of floats that has one type and no empty tensor, with its inputs and attributes.
+
+    These kernels hold every term of a sum at once, so test_real_sizes.py has others for the largest cases.
+    """
     found = []
-    for ref in Selection.of([f"operators/{query}/*float*"], "full").refs():
+    for ref in Selection.of([f"operators/{query}/*float*", "!real_sizes"], "full").refs():
         case = ref.build()
         [node] = case.model.graph.node
         values = case.feeds[0] | {t.name: onnx.numpy_helper.to_array(t) for t in case.model.graph.initializer}
