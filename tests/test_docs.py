@@ -45,7 +45,7 @@ def test_a_pages_commands_run_in_order(cli, page):
 )
 def test_a_pytest_command_runs_in_a_repository_with_no_tests(pytester, words):
     pytester.makepyfile(**{"mypackage/backend": BACKEND})
-    result = pytester.runpytest_subprocess(*words, "-k", "Conv/v22/float32 or Trees")
+    result = pytester.runpytest_subprocess(*words, "-k", "Conv/v22/float32 or Relu/v14/float32 or Trees")
     assert result.ret in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
     assert result.parseoutcomes().keys() & {"passed", "failed", "xfailed"}
 

@@ -13,7 +13,7 @@ import onnxruntime
 import pytest
 from uv import find_uv_bin
 
-from onnx_conformance.workers.installers import _pip_settings
+from onnx_conformance.workers.uv_commands import _pip_settings
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kubeflow"
 

@@ -24,9 +24,13 @@ def scope(runs: tuple[Path, ...], name: str | None, write: bool) -> None:
     from onnx_conformance.analysis import table
     from onnx_conformance.analysis.proposals import propose
     from onnx_conformance.execution.project import as_toml, write_table
+    from onnx_conformance.spec.ids import RunnerName
+    from onnx_conformance.workers.runners import built_in
 
     results = table.load(runs or [options.DEFAULT_OUT])
     columns = [column for column in results.columns if name in (None, column.name)]
+    # A maintainer's folder may well hold the built-in runners too.
+    columns = [c for c in columns if RunnerName.parse(c.latest.runner).base not in built_in()] or columns
     if len(columns) != 1:
         raise InputError(f"Name one column with --runner: {', '.join(c.name for c in results.columns)}.")
     [column] = columns
