@@ -113,9 +113,117 @@ jobs:
           path: night
           retention-days: 7
 
+  # The zoo is built once, for every runner's job to read.
+  build-zoo:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: pip install .
+      - run: onnx-conformance run zoo --runner oracle --out built --no-site
+        env:
+          ONNX_CONFORMANCE_CACHE: cache
+      - uses: actions/upload-artifact@v7
+        with:
+          name: zoo
+          path: cache/zoo
+          retention-days: 7
+
+  zoo:
+    needs: [baseline, build-zoo]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        runner:
+          - { name: "onnxruntime" }
+          - { name: "onnxruntime:unoptimized" }
+          - { name: "reference" }
+          - { name: "opencv" }
+          - { name: "tract" }
+          - { name: "openvino" }
+          - { name: "onnxruntime-node" }
+          - { name: "onnxruntime-web" }
+          - { name: "onnx2torch" }
+          - { name: "onnx2pytorch" }
+          - { name: "onnx-tf" }
+          - { name: "jaxonnxruntime" }
+          - { name: "onnx2tf" }
+          - { name: "tvm" }
+          - { name: "tinygrad", cc: clang-19 }
+          - { name: "emx-onnx-cgen", cc: clang-19 --rtlib=compiler-rt }
+          - { name: "iree" }
+          - { name: "inliner" }
+          - { name: "onnxoptimizer" }
+          - { name: "onnxscript" }
+          - { name: "onnxsim" }
+          - { name: "onnxslim" }
+          - { name: "version-converter" }
+          - { name: "float16" }
+          - { name: "float16:onnxruntime" }
+          - { name: "torch" }
+          - { name: "torch:legacy" }
+          - { name: "tf2onnx" }
+          - { name: "jax2onnx" }
+          - { name: "skl2onnx" }
+          - { name: "onnxmltools" }
+        release: ["", "==latest"]
+        exclude: # Only an exporter's pinned release writes the zoo.
+          - { runner: { name: "torch" }, release: "==latest" }
+          - { runner: { name: "torch:legacy" }, release: "==latest" }
+          - { runner: { name: "tf2onnx" }, release: "==latest" }
+          - { runner: { name: "jax2onnx" }, release: "==latest" }
+          - { runner: { name: "skl2onnx" }, release: "==latest" }
+          - { runner: { name: "onnxmltools" }, release: "==latest" }
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: pip install .
+      - if: matrix.runner.cc
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq clang-19 libclang-rt-19-dev
+          echo "CC=$COMPILER" >> "$GITHUB_ENV"
+        env:
+          COMPILER: ${{ matrix.runner.cc }}
+      - uses: actions/download-artifact@v8
+        with:
+          name: published
+          path: published
+      - uses: actions/download-artifact@v8
+        with:
+          name: zoo
+          path: cache/zoo
+      # A journal is named by its runner and its shard, so this shard keeps the name apart from the other run's.
+      - run: onnx-conformance run zoo --runner "$RUNNER" --shard 1/1 --baseline published --out night --no-site
+        timeout-minutes: 170
+        env:
+          RUNNER: ${{ matrix.runner.name }}${{ matrix.release }}
+          ONNX_CONFORMANCE_CACHE: cache
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: journal-zoo-${{ strategy.job-index }}
+          path: night
+          retention-days: 7
+
   # Those jobs could have written any cache or artifact, so this one restores no cache and takes only their journals.
   publish:
-    needs: run
+    needs: [run, zoo]
     if: ${{ !cancelled() && needs.run.result != 'skipped' }}
     runs-on: ubuntu-latest
     permissions:

@@ -10,6 +10,8 @@ _OF_EVERY_OPERATOR = [
     "empty_batch",
     "constant_parameters",
     "usual_opset",
+    "as_used",
+    "as_derived",
 ]
 _SPELLED_OUT = ["Attention", "Gelu", "LayerNormalization", "RMSNormalization", "Softmax", "Swish"]
 
@@ -17,6 +19,7 @@ SUITE = Suite(
     Tag.IN_GRAPHS,
     {
         "constant_parameters": Tag.ONE_NODE,
+        "as_used": Tag.ONE_NODE,
         "dynamic_dimensions": Tag.OPEN_SHAPES,
         "unknown_rank": Tag.OPEN_SHAPES,
         "usual_opset": Tag.ONE_NODE | Tag.FIXED_OPSET,
@@ -29,7 +32,15 @@ SUITE = Suite(
             "graphs",
             "Graphs",
             "What optimizers fuse, fold and delete, the near misses that they must leave alone, and model structure.",
-            [Tallies("", ["graphs"], ["subject", "scenario"], "Subject", without=_OF_EVERY_OPERATOR)],
+            [
+                Tallies("", ["graphs"], ["subject", "scenario"], "Subject", without=_OF_EVERY_OPERATOR),
+                Tallies(
+                    "As real models have them",
+                    ["graphs/as_used", "graphs/as_derived"],
+                    ["subject", "scenario"],
+                    "Operator",
+                ),
+            ],
             place=30,
         ),
         View(

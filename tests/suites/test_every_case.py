@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 from onnx_conformance.cases.case import ProgramCase
-from onnx_conformance.cases.catalogue import Selection, families
+from onnx_conformance.cases.catalogue import Selection, families, is_on_request
 from onnx_conformance.cases.queries import QuerySet
 from onnx_conformance.judging.comparison import compare
 from onnx_conformance.oracle.evaluator import value_of
 from onnx_conformance.spec.types import is_float, is_integer, limits, round_to
 
-FAMILIES = pytest.mark.parametrize("family", families(), ids=lambda op: f"{op.suite}-{op.operator}")
+AT_HAND = [family for family in families() if not is_on_request(family.suite)]
+FAMILIES = pytest.mark.parametrize("family", AT_HAND, ids=lambda op: f"{op.suite}-{op.operator}")
 
 MISTAKES = {0: {"wrong"}, 0.5: {"wrong"}, 1.25: {"wrong", "imprecise"}}
 """What an answer may be called that is the right one times a factor."""

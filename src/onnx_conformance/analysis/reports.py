@@ -51,6 +51,12 @@ def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
             f"{suite} scenarios",
             *("{:,} of {:,}".format(*s.suites.get(suite, (0, 0))) for s in summaries),
         ]
+    if any(s.real_models for s in summaries):
+        shares = (s.real_models for s in summaries)
+        yield [
+            "real architectures right",
+            *("{:.1%} of {:,}".format(*pair) if pair else "" for pair in shares),
+        ]
     if any(s.tested for s in summaries):
         yield ["cells supported", *(f"{s.supported:,} of {s.tested:,} tested" for s in summaries)]
     if any(s.changed for s in summaries):
@@ -141,6 +147,7 @@ def runner_records(summaries: list[Summary]) -> dict[str, dict[str, Any]]:
             "flaky_crashes": s.flaky_crashes,
             "cells": {"supported": s.supported, "tested": s.tested},
             "score": s.score,
+            "real_models": s.real_models and {"share": s.real_models[0], "architectures": s.real_models[1]},
             "headline": s.headline,
         }
         for s in summaries

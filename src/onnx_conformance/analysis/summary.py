@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from onnx_conformance.analysis import exporters, scores
+from onnx_conformance.analysis import exporters, real_models, scores
 from onnx_conformance.analysis.table import Column, Results, counts, tagged
 from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import Status
@@ -34,6 +34,8 @@ class Summary:
     """How many models a transformer changed at all, and of how many that it returned."""
     operators_holding: tuple[int, int] | None
     """Of the operators that a scope lists, those whose every case passes, and those that were tested."""
+    real_models: tuple[float, int] | None
+    """The share of real models that it gets right, and how many architectures that is over."""
 
     @property
     def is_whole(self) -> bool:
@@ -106,6 +108,10 @@ def summarize(results: Results, operators: pd.DataFrame | None = None) -> list[S
     tally = counts(table, ["runner"]).to_dict("index")
     crashes = table.loc[table["flaky"] == Status.CRASH.value, "runner"].value_counts()
     suites = scores.suite_scores(table).reset_index().to_dict("records")
+    real = {
+        name: (own["share"], own["architectures"])
+        for name, own in real_models.shares(official).to_dict("index").items()
+    }
     summaries = [
         Summary(
             column=column,
@@ -120,6 +126,7 @@ def summarize(results: Results, operators: pd.DataFrame | None = None) -> list[S
             flaky_crashes=int(crashes.get(column.name, 0)),
             changed=_changed(results, column),
             operators_holding=_operators_holding(scored, column),
+            real_models=real.get(column.name),
         )
         for column in results.columns
     ]

@@ -10,6 +10,7 @@ from typing import Protocol
 from onnx import ModelProto
 
 from onnx_conformance.oracle import Answer, Arithmetic
+from onnx_conformance.results.verdicts import PASSED, Verdict
 from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.runners import Runner
 
@@ -72,7 +73,26 @@ class Case:
         return {}
 
 
-AnyCase = Case | ProgramCase
+@dataclass(frozen=True)
+class WrittenCase(Case):
+    """A whole network that tools wrote. For its exporter the case is the export, and for other runners the model."""
+
+    export: Verdict = PASSED
+
+
+@dataclass(frozen=True)
+class Unwritten:
+    """In place of a `WrittenCase` whose model could not be had. That is a result of its exporter, and of no other."""
+
+    id: str
+    requirement: str
+    digest: str
+    export: Verdict
+    script: str
+    """The program that was to be exported."""
+
+
+AnyCase = Case | ProgramCase | Unwritten
 
 
 class Ref(Protocol):
@@ -89,8 +109,15 @@ def frameworks_of(ref: Ref) -> tuple[str, ...]:
     return getattr(ref, "frameworks", ())
 
 
+def writer_of(ref: Ref) -> str:
+    """The built-in exporter whose pinned release writes the case's model, if one does."""
+    return getattr(ref, "writer", "")
+
+
 def concerns(ref: Ref, runner: Runner) -> bool:
-    """Exporters take the programs of their frameworks, and every other role takes the models."""
+    """Exporters take the programs of their frameworks and the models that they write. Other roles take the models."""
+    if runner.takes_programs and writer_of(ref):
+        return writer_of(ref) == runner.name and runner.is_built_in and not runner.own_python
     if runner.takes_programs:
         return any(name in runner.settings.exporter.frameworks for name in frameworks_of(ref))
     return not frameworks_of(ref)

@@ -12,13 +12,14 @@ from pathlib import Path
 from onnx import ModelProto
 
 from onnx_conformance.cases import declarations
-from onnx_conformance.cases.case import AnyCase, Case, Family, Ref, concerns, frameworks_of
+from onnx_conformance.cases.case import AnyCase, Case, Family, Ref, concerns, frameworks_of, writer_of
 from onnx_conformance.cases.folders import find_folders
 from onnx_conformance.cases.queries import EXCLUDING, Query, QuerySet
-from onnx_conformance.cases.scoping import is_planned, outline
+from onnx_conformance.cases.scoping import is_planned, listed_contents, outline
 from onnx_conformance.cases.scripts import Group
 from onnx_conformance.cases.suites import Tag, packages, tags_of
 from onnx_conformance.errors import InputError, suggestion
+from onnx_conformance.spec.contents import Contents
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.runners import Runner
 
@@ -46,12 +47,16 @@ class Id:
 
     id: str
     frameworks: tuple[str, ...] = ()
+    writer: str = ""
 
     def build(self) -> AnyCase:
         return find(self.id).build()
 
     def outline(self) -> ModelProto:
         return outline(find(self.id))
+
+    def contents(self) -> Contents | None:
+        return listed_contents(find(self.id))
 
 
 @lru_cache(maxsize=2)
@@ -62,6 +67,14 @@ def _refs_by_id(suite: str, operator: str) -> dict[str, Ref]:
 
 def _capitals(family: Family) -> Iterable[str]:
     return family.capitals if isinstance(family, Group) else [family.operator]
+
+
+def is_on_request(suite: str) -> bool:
+    return Tag.ON_REQUEST in tags_of(suite)
+
+
+def _may_select(query: Query, suite: str) -> bool:
+    return query.segments[0] == suite or not is_on_request(suite)
 
 
 def find(case_id: str) -> Ref:
@@ -90,7 +103,9 @@ def is_in_profile(case_id: str, profile: str) -> bool:
 
 
 def model_case(case_id: str) -> Case | None:
-    """None if this release has no such case, or if the case has no model."""
+    """None if this release has no such case, if the case has no model, or if that is built only on request."""
+    if is_on_request(CaseId.parse(case_id).suite):
+        return None
     try:
         ref = find(case_id)
     except KeyError:
@@ -138,9 +153,11 @@ class Selection:
             matching = list(unwanted.matching(ref.id))
             unused.difference_update(matching)
             kept += [ref] * (not matching)
+        suites = {ref.id.partition("/")[0] for ref in refs} if unused else ()
         for query in unused:  # One that matches no case at all is mistyped.
             everything = replace(self, profile="full")
-            if not any(query.matches(ref.id.split("/")) for ref in everything.candidates([query])):
+            known = everything.candidates([query, *(Query(f"{suite}/{query.text}") for suite in suites)])
+            if not any(query.matches(ref.id.split("/")) for ref in known):
                 raise InputError(everything._explain(query))
         if unwanted.queries and refs and not kept:
             raise InputError(f"All {len(refs):,} selected cases are excluded.")
@@ -153,7 +170,8 @@ class Selection:
         unmatched = set(wanted.queries)
         selected = []
         for ref in self.candidates(wanted.queries, runners=runners):
-            if matching := list(wanted.matching(ref.id)):
+            suite = ref.id.partition("/")[0]
+            if matching := [query for query in wanted.matching(ref.id) if _may_select(query, suite)]:
                 unmatched.difference_update(matching)
                 selected.append(ref)
         if missed := [query for query in wanted.queries if query in unmatched]:
@@ -170,17 +188,27 @@ class Selection:
         if self.folder:
             yield from find_folders(self.folder)
             return
+        queries = list(queries)
         operators = {query.operator for query in queries} or {None}
+        named = {query.segments[0] for query in queries}
         exports = {runner.takes_programs for runner in runners} or {True, False}
-        for op in (op for op in families() if isinstance(op, Group) in exports):
-            if any(pattern is None or any(map(pattern.fullmatch, _capitals(op))) for pattern in operators):
-                yield from (Id(ref.id, frameworks_of(ref)) for ref in op.refs(profile or self.profile))
+        for op in families():
+            is_wanted = op.suite in named if is_on_request(op.suite) else isinstance(op, Group) in exports
+            if is_wanted and any(p is None or any(map(p.fullmatch, _capitals(op))) for p in operators):
+                refs = op.refs(profile or self.profile)
+                yield from (Id(ref.id, frameworks_of(ref), writer_of(ref)) for ref in refs)
 
     def _explain(self, query: Query) -> str:
         message = f"No case matches {query.text!r}."
         everything = [ref.id.split("/") for ref in self.candidates([query], "full")]
         if any(query.matches(segments) for segments in everything):
             return f"No case of the {self.profile} profile matches {query.text!r}. The full profile has some."
+        for suite in filter(is_on_request, () if self.folder else packages()):
+            named = Query(f"{suite}/{query.text}")
+            if any(named.matches(ref.id.split("/")) for ref in self.candidates([named], "full")):
+                return (
+                    f"{message} The suite {suite} is selected only by its name. Did you mean {named.text!r}?"
+                )
         known = {segment for segments in everything for segment in segments}
         if not self.folder:
             known |= {name for op in families() for name in _capitals(op)}

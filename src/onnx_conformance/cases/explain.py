@@ -5,7 +5,7 @@ from textwrap import indent
 import numpy as np
 from onnx import printer
 
-from onnx_conformance.cases.case import AnyCase, ProgramCase
+from onnx_conformance.cases.case import AnyCase, ProgramCase, Unwritten
 from onnx_conformance.oracle import Expected
 from onnx_conformance.oracle.graphs import Result
 from onnx_conformance.spec.types import Array, is_float, is_native, name_of
@@ -17,6 +17,14 @@ def explain(case: AnyCase) -> str:
         lines += [f"  The model comes from the exporter, which is asked for opset {case.opset}."]
         for framework, source in case.sources.items():
             lines += ["", f"Script for {framework}", indent(source.strip(), "  ")]
+        return "\n".join([*lines, "", f"Digest {case.digest}"])
+    if isinstance(case, Unwritten):
+        lines += [
+            f"  It has no model. {case.export.message}",
+            "",
+            "Script",
+            indent(case.script.strip(), "  "),
+        ]
         return "\n".join([*lines, "", f"Digest {case.digest}"])
     lines += [f"  Not scored: {reason}." for reason in case.unspecified]
     lines += ["  A backend must refuse this model."] * case.must_refuse

@@ -8,12 +8,12 @@ from typing import TypeVar, cast
 import onnx
 from onnx import ModelProto
 
-from onnx_conformance.cases.case import AnyCase, Case, Ref, concerns, frameworks_of
+from onnx_conformance.cases.case import AnyCase, Case, Ref, concerns, frameworks_of, writer_of
 from onnx_conformance.cases.exercises import Autograd, TrainingCase
 from onnx_conformance.cases.suites import Tag, full_subject, tags_of, versions_of
 from onnx_conformance.errors import InputError
 from onnx_conformance.spec.claims import Claim
-from onnx_conformance.spec.contents import elements_of, operators_in, types_in
+from onnx_conformance.spec.contents import Contents, elements_of, operators_in, types_in
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.schemas import in_force
 from onnx_conformance.spec.stamps import nearest_opset, opset_of, stamped
@@ -25,7 +25,8 @@ _DECIDED: dict[tuple[str, Claim], bool] = {}
 
 
 def is_planned(ref: Ref, runner: Runner) -> bool:
-    return concerns(ref, runner) and is_in_scope(ref, runner.claim)
+    is_its_own_export = runner.takes_programs and bool(writer_of(ref))
+    return concerns(ref, runner) and (is_its_own_export or is_in_scope(ref, runner.claim))
 
 
 def is_in_scope(ref: Ref, claim: Claim) -> bool:
@@ -45,6 +46,12 @@ def _is_in_scope(ref: Ref, claim: Claim) -> bool:
         return True  # Which operators and opset its model has is for the exporter to say.
     if _is_ruled_out_by_its_subject(parts, claim):
         return False
+    if Tag.ON_REQUEST in tags_of(parts.suite) and (listed := listed_contents(ref)):
+        return (
+            (claim.operators is None or listed.operators <= claim.operators)
+            and (not (claim.opsets and claim.limits_opsets) or parts.version in claim.opsets)
+            and (claim.types is None or listed.types <= claim.types)
+        )
     try:
         model = outline(ref)
     except InputError:
@@ -69,6 +76,11 @@ def _is_ruled_out_by_its_subject(parts: CaseId, claim: Claim) -> bool:
         return False
     own = None if Tag.VENDOR in tags else in_force("", parts.subject, parts.version)
     return own is not None and all(in_force("", parts.subject, opset) is not own for opset in claim.opsets)
+
+
+def listed_contents(ref: Ref) -> Contents | None:
+    """What a model has, where its suite keeps a list so that it need not be built. It runs only at its own opset."""
+    return ref.contents() if hasattr(ref, "contents") else None
 
 
 def outline(ref: Ref) -> ModelProto:

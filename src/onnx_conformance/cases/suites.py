@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import inspect
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag, auto
 from functools import cache
@@ -52,6 +52,10 @@ class Tag(IntFlag):
     """From another package. The engine sets this."""
     VENDOR = auto()
     """Its subjects are vendor operators, and not ONNX's of the same names."""
+    ON_REQUEST = auto()
+    """Building a case takes long or downloads much. Only a query that names the suite selects it."""
+    REAL_MODELS = auto()
+    """Whole models as people's tools write them. The subject is an architecture, and the scenario a form."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,8 @@ class Suite:
     """For those whose subject and scenario match a query."""
     views: Sequence[View] | None = None
     """Its pages. None gives it one, with a line for each scenario."""
+    notice: Callable[[Sequence[str]], str] | None = None
+    """What to tell the user before the cases with these ids are built, if anything."""
 
 
 @cache

@@ -53,6 +53,22 @@ class Translations:
 
 
 @dataclass(frozen=True)
+class Shares:
+    """The share of real models that each runner gets right, in all and for each value of some columns."""
+
+    cases: Sequence[str]
+    by: Sequence[str]
+    """Some of `form`, `task` and `source`. Each makes a table."""
+
+
+@dataclass(frozen=True)
+class Unlocks:
+    """For each runner, the fixes that would let most real models run."""
+
+    cases: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Refusals:
     """What each runner does with the models that it may refuse."""
 
@@ -62,7 +78,7 @@ class TypePages:
     """Links to each runner's own page of types."""
 
 
-Part = Tallies | Checklist | Curves | Ranking | Translations | Refusals | TypePages
+Part = Tallies | Checklist | Curves | Ranking | Translations | Shares | Unlocks | Refusals | TypePages
 
 
 @dataclass(frozen=True)

@@ -67,11 +67,10 @@ def export(queries: tuple[str, ...], profile: str | None, out: Path, overwrite: 
         raise InputError(f"{existing[0]} exists. Replace it with --overwrite, or choose another --out.")
     is_written = []
     for _, case in _built(refs, "Exporting"):
-        assert isinstance(case, Case)
-        is_written.append(export_case(case, out))
+        is_written.append(isinstance(case, Case) and export_case(case, out))
     say(f"Wrote {sum(is_written):,} test folders to {out}")
     if left_out := is_written.count(False):
-        say(f"Left out {left_out:,} whose models a backend should refuse, which a folder cannot say.")
+        say(f"Left out {left_out:,} that have no model, or one that a backend should refuse.")
 
 
 @click.command()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onnx_conformance.cases.case import AnyCase, Case, ProgramCase
+from onnx_conformance.cases.case import AnyCase, Case, ProgramCase, Unwritten
 from onnx_conformance.cases.exercises import TrainingCase
 from onnx_conformance.cases.explain import explain
 from onnx_conformance.cases.export import write_folder
@@ -35,6 +35,8 @@ def require_empty(folder: Path | None) -> None:
 
 def write(case: AnyCase, row: Row, started: StartedRunner, folder: Path, timeout: float) -> str:
     """Returns what to tell the user. The script is run, so that nobody is sent one that shows nothing."""
+    if isinstance(case, Unwritten) or (isinstance(case, Case) and started.runner.takes_programs):
+        raise InputError(f"This export has no reproducer. `onnx-conformance explain {case.id}` shows it.")
     folder.mkdir(parents=True, exist_ok=True)
     case = as_claimed(case, started.runner.claim)
     if isinstance(case, ProgramCase):
@@ -91,7 +93,9 @@ def _tried(row: Row, started: StartedRunner, folder: Path, timeout: float) -> tu
     return bool(done.returncode), f"AssertionError: {MISMATCH}".encode() in done.stderr
 
 
-def _report(case: AnyCase, row: Row, started: StartedRunner, outcome: str, has_script: bool) -> str:
+def _report(
+    case: Case | ProgramCase, row: Row, started: StartedRunner, outcome: str, has_script: bool
+) -> str:
     runner = started.runner
     nodes = () if isinstance(case, ProgramCase) else case.model.graph.node
     operators = list(dict.fromkeys(node.op_type for node in nodes if node.op_type != "Constant"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -15,6 +16,7 @@ import onnx
 from onnx_conformance.cases.case import Ref, frameworks_of
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.cases.scoping import is_planned
+from onnx_conformance.cases.suites import Tag, declaration, packages, tags_of
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution import cluster, folder
 from onnx_conformance.execution.bench import StartedRunner, close_workers, start_all
@@ -32,6 +34,7 @@ from onnx_conformance.workers.runners import Runner
 _CASES_WORTH_A_JOB = 750
 _CASES_IN_A_PROGRAM = 5
 """An export is slow, but so is the start of another exporter."""
+_CASES_IN_A_REAL_MODEL = 20
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,8 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[StartedRunn
         tasks = [(ref, tuple(i for i, ids in enumerate(owed) if ref.id in ids)) for ref in refs]
         tasks = [task for task in tasks if task[1]]
 
+        _give_notice([ref.id for ref, _ in tasks])
+
         total = sum(map(len, shares))
         done = total - sum(map(len, owed))
         on_progress(done, total)
@@ -104,8 +109,22 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[StartedRunn
     return started_runners
 
 
+def _give_notice(ids: Sequence[str]) -> None:
+    for suite in packages():
+        notice = declaration(suite).notice
+        own = [case for case in ids if case.startswith(f"{suite}/")] if notice else []
+        if notice and own and (words := notice(own)):
+            logging.getLogger(__name__).warning("%s", words)
+
+
+def _weight(ref: Ref) -> int:
+    if Tag.REAL_MODELS in tags_of(ref.id.partition("/")[0]):
+        return _CASES_IN_A_REAL_MODEL
+    return _CASES_IN_A_PROGRAM if frameworks_of(ref) else 1
+
+
 def _default_jobs(refs: Sequence[Ref]) -> int:
-    cases = sum(_CASES_IN_A_PROGRAM if frameworks_of(ref) else 1 for ref in refs)
+    cases = sum(map(_weight, refs))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min(cores, 8, cases // _CASES_WORTH_A_JOB))
 

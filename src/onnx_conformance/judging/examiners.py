@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 from onnx_conformance.cases import exercises
-from onnx_conformance.cases.case import AnyCase, Case, ProgramCase
+from onnx_conformance.cases.case import AnyCase, Case, ProgramCase, Unwritten, WrittenCase
 from onnx_conformance.cases.exercises import TrainingCase
 from onnx_conformance.cases.scoping import as_claimed
-from onnx_conformance.judging import autograd, exporters, handover, models, training, transformers
+from onnx_conformance.judging import autograd, culprits, exporters, handover, models, training, transformers
 from onnx_conformance.results.machines import cpu_class, this_machine
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import UNREACHED, Status, Verdict
@@ -39,6 +39,10 @@ def _at_once(dialogue: Callable[[Any, Worker, float], Verdict | None]) -> Examin
 _EXAMINERS: list[tuple[type, Sequence[str], Examiner]] = [
     (Case, RUN_MODELS, models.examine),
     (Case, ["transformer"], transformers.examine),
+    (WrittenCase, RUN_MODELS, _at_once(culprits.examine)),
+    (WrittenCase, ["transformer"], transformers.examine),
+    (WrittenCase, ["exporter"], _at_once(exporters.examine_written)),
+    (Unwritten, ["exporter"], _at_once(exporters.examine_written)),
     (ProgramCase, ["exporter"], _at_once(exporters.examine)),
     (exercises.Driven, RUN_MODELS, _at_once(training.examine_driven)),
     (exercises.Native, RUN_MODELS, _at_once(training.examine_native)),

@@ -12,6 +12,7 @@ from onnx.helper import printable_value_info
 
 from onnx_conformance.cases.explain import signature
 from onnx_conformance.oracle.graphs import opsets_of
+from onnx_conformance.spec.checking import check_model
 from onnx_conformance.spec.nesting import nodes_of
 from onnx_conformance.spec.schemas import REVIEWED, in_force
 from onnx_conformance.spec.types import Array, describe, name_of
@@ -54,7 +55,7 @@ def invalidity(model: ModelProto, opset: int, is_ceiling: bool) -> str:
         if (schema := _schema(node, opsets)) and schema.deprecated:
             return f"{schema} is deprecated"
     try:
-        onnx.checker.check_model(model, full_check=True)
+        check_model(model)
     except _REJECTIONS as error:
         return str(error)
     used = opsets.get("", opset)  # A model of classical ML may need no operator of the default domain.

@@ -13,7 +13,7 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
-from onnx_conformance.cases.case import ProgramCase
+from onnx_conformance.cases.case import ProgramCase, Unwritten, WrittenCase
 from onnx_conformance.cases.explain import signature
 from onnx_conformance.judging import agreement, exported_models
 from onnx_conformance.judging.models import failure
@@ -60,6 +60,11 @@ def examine(case: ProgramCase, worker: Worker, timeout: float) -> Verdict | None
 
     is_ceiling = worker.runner.settings.exporter.opset_is_ceiling
     return _judge_model(reply.outputs[0], opset, is_ceiling, truth.outputs[0], vary)
+
+
+def examine_written(case: WrittenCase | Unwritten, worker: Worker, timeout: float) -> Verdict:
+    """The export was made and judged when the case was built."""
+    return case.export
 
 
 def _judge_model(data: bytes, opset: int, is_ceiling: bool, truth: dict[str, Any], vary: Any) -> Verdict:

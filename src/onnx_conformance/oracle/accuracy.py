@@ -77,8 +77,12 @@ class Bounded:
         return replace(self, error=np.where(where, np.inf, self.error)) if np.any(where) else self
 
     def unless(self, where: ArrayLike, reason: str) -> Bounded:
-        """The text leaves these elements open. If there are any, the case is not scored."""
-        unspecified(reason, where)
+        """The text leaves these elements open. If there are any, the case is not scored.
+
+        In a whole network, probes show whether an open integer matters. T5 casts a logarithm of 0, and discards it.
+        """
+        if self.truth.dtype.kind == "f" or not current().arithmetic.by_chance:
+            unspecified(reason, where)
         return self.ignoring(where)
 
 
@@ -103,6 +107,16 @@ def unspecified(reason: str, where: ArrayLike = True) -> None:
     """Note that the text does not settle this evaluation. The meaning still returns its best value."""
     if np.count_nonzero(where):
         current().unspecified[reason] = None
+
+
+def takes_other_reading(reason: str) -> bool:
+    """For an open point that has two readings. The probes of a whole network take the other, to see if it matters."""
+    trial = current()
+    if not trial.arithmetic.by_chance:
+        unspecified(reason)
+        return False
+    trial.needs_probes = True
+    return trial.noise is not None
 
 
 def eps() -> float:
@@ -134,10 +148,14 @@ class Allowance(NamedTuple):
 # bfloat16 has so few bits that float16's allowances would pass an answer that is 5% off.
 _ALLOWANCES = {FLOAT16: Allowance(4, 2, 1, 3, 1), BFLOAT16: Allowance(3, 1, 0, 2, 0.5)}
 _WIDE = Allowance(32, 4, 1, 3, 1)
+_BY_CHANCE = {dtype: own._replace(carried_ulps=1, carried_share=0.5) for dtype, own in _ALLOWANCES.items()}
+_GROWTH_BY_CHANCE = 1.5
+"""Roundings of both signs leave a sum off by about 0.3 eps of its terms' size, however many they are."""
 
 
 def _allowance() -> Allowance:
-    return _ALLOWANCES.get(current().rule_type, _WIDE)
+    trial = current()
+    return (_BY_CHANCE if trial.arithmetic.by_chance else _ALLOWANCES).get(trial.rule_type, _WIDE)
 
 
 def _takes_bound(real: Array) -> bool:
@@ -206,6 +224,9 @@ def _finite(size: ArrayLike) -> Any:
 
 def growth(count: int) -> float:
     """How many eps of the terms' total size a sum of `count` terms may lose, in any order."""
+    trial = current()
+    if trial.arithmetic.by_chance and trial.rule_type in _BY_CHANCE:
+        return _GROWTH_BY_CHANCE
     spare = _allowance().spare_roundings
     at_worst, by_chance = count / 2 + spare, sqrt(count) + 2 * spare
     return min(at_worst, by_chance) if count <= 64 else at_worst
@@ -282,6 +303,16 @@ def quantized(snap: Callable[[Array], Array], real: Array, error: ArrayLike, dty
     return within(truth, spread, "exact, but for one step at an inexact tie").typed(dtype)
 
 
+def dithered(steps: Array) -> Array:
+    """A number of quantization steps, which a probe of a whole network moves by up to half a step.
+
+    Once one value has rounded the other way, those of the next few layers round as if at random.
+    """
+    trial = current()
+    trial.needs_probes = True
+    return steps if trial.noise is None else steps + trial.noise.uniform(-0.5, 0.5, steps.shape)
+
+
 def _one_step(truth: Array, real: Array, dtype: DType) -> Array | int:
     """None beyond a float's range, where the next step is infinity: failing to saturate is no imprecision."""
     return np.where(np.abs(real) > limits(dtype)[1], 0, ulp(truth, dtype)) if is_float(dtype) else 1
@@ -304,6 +335,9 @@ def carry(step: Bounded) -> Array:
     adds to the result's bound a multiple of how far the result moves.
     """
     trial = current()
+    if step.accepts is not None and trial.arithmetic.by_chance and is_float(step.truth.dtype):
+        # A network may multiply its noise by zero, and the probes show whether it does.
+        return carry(Bounded(step.truth.astype(np.float64), np.inf, step.rule)).astype(step.truth.dtype)
     if step.accepts is not None:
         unspecified("a later step depends on a value that the text does not fix")
         return step.truth
@@ -319,6 +353,9 @@ def carry(step: Bounded) -> Array:
     allowance = _allowance()
     reach = np.fmax(allowance.carried_share * step.error, _ulp(step.truth, allowance.carried_ulps))
     reach = np.where(np.greater(step.error, 0), reach, 0.0)
+    if trial.arithmetic.by_chance:
+        # Exporters compute sizes in floats, as in ceil(8 / 2), and count on a whole result being exact.
+        reach = np.where(np.isfinite(reach) & (step.truth == np.rint(step.truth)), 0.0, reach)
     if np.count_nonzero(is_open := np.isinf(reach)):
         reach = np.where(is_open, 1e3 * (1 + _finite(step.truth)), reach)
     noise = np.minimum(np.maximum(trial.noise.standard_normal(step.truth.shape) / 2, -1), 1)

@@ -27,6 +27,8 @@ class Arithmetic:
     """The significant bits that the operands of matrix products and convolutions may be rounded to."""
     spare_steps: int = 0
     """How many steps a cast or a quantization may be off."""
+    by_chance: bool = False
+    """Roundings fall as they usually do, not at their worst, and any quantization may go to either neighbour."""
     overflows: bool = False
     """A value beyond the range of the float that it is held in becomes infinite. Otherwise it stays as it is."""
 

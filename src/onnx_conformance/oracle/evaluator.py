@@ -53,12 +53,12 @@ class _Probes:
                 # In float64 that reading is nearly the whole of a step's bound, which noise may fall short of.
                 runs.append(self._probe(takes_second_reading=True, known={}))
             with np.errstate(all="ignore"):
-                self._widened[count] = _widened(self._plain, runs)
+                self._widened[count] = widened(self._plain, runs)
         return self._widened[count]
 
     def _probe(self, **changes: Any) -> list[Result]:
         try:
-            return _run(self._model, self._feeds, replace(self._trial, unspecified={}, **changes))
+            return one_pass(self._model, self._feeds, replace(self._trial, unspecified={}, **changes))
         except (ValueError, IndexError) as error:
             raise DivergedError from error
 
@@ -113,7 +113,7 @@ def evaluate(
     """
     trial = Trial(arithmetic, expand_functions=expand_functions)
     feeds = with_initializers(model.graph, feeds)  # Decoded once for all the probes.
-    plain = _run(model, feeds, trial)
+    plain = one_pass(model, feeds, trial)
     if trial.unspecified or not trial.needs_probes:
         return Answer(plain, tuple(trial.unspecified))
     answer = Answer(plain, (), _Probes(model, feeds, trial, plain))
@@ -122,7 +122,7 @@ def evaluate(
 
 def best_values(model: ModelProto, feeds: Mapping[str, Value]) -> list[Value]:
     """The outputs alone, as a backend would give them."""
-    return value_of(_run(model, feeds, Trial(wants_bounds=False)))
+    return value_of(one_pass(model, feeds, Trial(wants_bounds=False)))
 
 
 def named_values(model: ModelProto, feeds: Mapping[str, Value], names: Sequence[str]) -> dict[str, Value]:
@@ -142,7 +142,7 @@ def value_of(result: Result) -> Value:
     return None if result is None else result.value
 
 
-def _run(model: ModelProto, feeds: Mapping[str, Value], trial: Trial) -> list[Result]:
+def one_pass(model: ModelProto, feeds: Mapping[str, Value], trial: Trial) -> list[Result]:
     functions = {(f.domain, f.name, f.overload): f for f in model.functions}
     with running(trial):
         return expect(Scope(opsets_of(model), functions).run_graph(model.graph, feeds))
@@ -171,15 +171,15 @@ def _admitting(result: Expected, fused: Expected) -> Expected:
     )
 
 
-def _widened(result: Result, probes: list[Result]) -> Result:
+def widened(result: Result, probes: list[Result]) -> Result:
     if any(type(probe) is not type(result) for probe in probes):
         raise DivergedError
     if isinstance(result, list | dict):
         if any(len(probe) != len(result) for probe in probes):
             raise DivergedError
         if isinstance(result, dict):
-            return {key: _widened(item, [probe[key] for probe in probes]) for key, item in result.items()}
-        return [_widened(item, [probe[i] for probe in probes]) for i, item in enumerate(result)]
+            return {key: widened(item, [probe[key] for probe in probes]) for key, item in result.items()}
+        return [widened(item, [probe[i] for probe in probes]) for i, item in enumerate(result)]
     if result is None or result.accepts is not None:
         return result
     if any(probe.value.shape != result.value.shape for probe in probes):

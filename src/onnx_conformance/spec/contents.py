@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
-from onnx import GraphProto, ModelProto, inliner, shape_inference
+from onnx import GraphProto, ModelProto, NodeProto, inliner, shape_inference
 
 from onnx_conformance.spec.claims import FUNCTIONS
 from onnx_conformance.spec.nesting import subgraphs, tensors_in
@@ -16,11 +17,19 @@ from onnx_conformance.spec.types import DTYPES, describe, dtype_of, name_of
 _STANDARD = {*REVIEWED, "ai.onnx"}
 
 
-def operators_in(model: ModelProto) -> frozenset[str]:
+class Contents(NamedTuple):
+    operators: frozenset[str]
+    types: frozenset[str]
+
+
+def operator_of(node: NodeProto) -> str:
     """Another domain's have their domain in front."""
+    return node.op_type if node.domain in _STANDARD else f"{node.domain}.{node.op_type}"
+
+
+def operators_in(model: ModelProto) -> frozenset[str]:
     local = {(function.domain, function.name) for function in model.functions}
-    called = {(node.domain, node.op_type) for node in all_nodes(model)} - local
-    names = [name if domain in _STANDARD else f"{domain}.{name}" for domain, name in called]
+    names = [operator_of(node) for node in all_nodes(model) if (node.domain, node.op_type) not in local]
     return frozenset(names + [FUNCTIONS] * bool(local))
 
 

@@ -39,6 +39,15 @@ def reads(node: NodeProto) -> Iterator[str]:
         yield from (name for name in inner if name not in own)
 
 
+def foreknown(graph: GraphProto) -> set[str]:
+    """The values that follow from constants and shapes alone, which a runner can work out beforehand."""
+    known = {tensor.name for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type in ("Shape", "Size") or known.issuperset(reads(node)):
+            known.update(node.output)
+    return known
+
+
 def tensors_in(model: ModelProto) -> Iterator[TensorProto]:
     nodes = nodes_of(model)
     for graph in (model.graph, *(graph for node in nodes for graph in subgraphs(node))):

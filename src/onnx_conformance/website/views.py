@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from onnx import shape_inference
 
-from onnx_conformance.analysis import capabilities, exporters
+from onnx_conformance.analysis import capabilities, exporters, real_models
 from onnx_conformance.analysis.scores import scored
 from onnx_conformance.analysis.table import tagged
 from onnx_conformance.analysis.tallies import tallies
@@ -28,8 +28,10 @@ from onnx_conformance.spec.uses import uses_in
 from onnx_conformance.website.charts import Chart, chart
 from onnx_conformance.website.grids import Grid, Line, grid
 from onnx_conformance.website.overview import Overview, subject_page
+from onnx_conformance.workers.roles import ROLES
 
 _RESERVED = {"index", "matrix", "method"}
+_SHOWN_FIXES = 8
 _MATCHED = ["suite", "operator", "type", "scenario"]
 
 
@@ -217,6 +219,55 @@ def _ranking(part: declared.Ranking, view: View, picker: _Picker) -> None:
             for name, numbers in zip(wide.index, wide.to_numpy().tolist(), strict=True)
         ]
         view.tables.append(Table(title, ["", *wide.columns], lines, "The number of programs."))
+
+
+@_add.register
+def _shares(part: declared.Shares, view: View, picker: _Picker) -> None:
+    site, rows = picker.site, picker.rows(part.cases)
+    totals = real_models.shares(rows).sort_values("share", ascending=False).to_dict("index")
+    runners = sorted(map(str, totals), key=lambda name: list(ROLES).index(site.columns[name].role))
+    lines = [
+        [
+            Phrase(name, page=site.columns[name].page),
+            Phrase(site.columns[name].role),
+            Phrase(f"{own['share']:.0%}"),
+        ]
+        + [Phrase(f"{own[count]:,}") for count in ("architectures", "models")]
+        for name, own in ((name, totals[name]) for name in runners)
+    ]
+    note = "Architectures weigh alike. Compare two runners only if they were given the same models."
+    view.tables.append(
+        Table("The share that is right", ["Runner", "Role", "Share", "Architectures", "Models"], lines, note)
+    )
+    for name in part.by if runners else ():
+        wide = real_models.shares(rows, [name])["share"].unstack("runner")[runners]
+        lines = [
+            [Phrase(str(value)), *(Phrase("" if np.isnan(share) else f"{share:.0%}") for share in own)]
+            for value, own in zip(wide.index, wide.to_numpy(), strict=True)
+        ]
+        view.tables.append(Table(f"By {name}", [name.capitalize(), *runners], lines))
+
+
+@_add.register
+def _unlocks(part: declared.Unlocks, view: View, picker: _Picker) -> None:
+    found = real_models.fixes(picker.rows(part.cases), _SHOWN_FIXES)
+    note = "In the order to make them. A model counts as unlocked when nothing else is known to stop it."
+    for runner in filter(found.__contains__, picker.site.runners):
+        lines = [
+            [
+                Phrase(fix.task),
+                Phrase(f"{fix.unlocks:,}"),
+                Phrase(f"{len(fix.stops):,}"),
+                Phrase(_plainly(fix.stops[0])),
+            ]
+            for fix in found[runner]
+        ]
+        view.tables.append(Table(f"Fixes for {runner}", ["Fix", "Unlocks", "Stops", "Such as"], lines, note))
+
+
+def _plainly(case: str) -> str:
+    parts = CaseId.parse(case)
+    return f"{parts.subject}, {parts.scenario}"
 
 
 @_add.register

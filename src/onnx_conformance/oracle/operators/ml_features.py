@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from onnx_conformance.oracle.accuracy import Bounded, carry, exact, function, rounded, summed, unspecified
+from onnx_conformance.oracle.accuracy import (
+    Bounded,
+    carry,
+    exact,
+    function,
+    rounded,
+    summed,
+    takes_other_reading,
+    unspecified,
+)
 from onnx_conformance.oracle.meanings import Ints, Map, Node, Number, Real, Tensor, defines
 from onnx_conformance.spec.schemas import ML
 from onnx_conformance.spec.types import Array, is_float
@@ -16,7 +25,8 @@ from onnx_conformance.spec.types import Array, is_float
 @defines("ArrayFeatureExtractor", domain=ML)
 def array_feature_extractor(x: Tensor, y: Ints) -> Tensor:
     unspecified("a negative index", min(y, default=0) < 0)
-    unspecified("whether features taken from a vector gain a batch axis", x.ndim == 1)
+    if x.ndim == 1 and takes_other_reading("whether features taken from a vector gain a batch axis"):
+        return x[y]
     return np.atleast_2d(x)[..., y]
 
 

@@ -10,6 +10,7 @@ from onnx_conformance.oracle import trial
 from onnx_conformance.oracle.accuracy import (
     Bounded,
     are_whole,
+    dithered,
     eps,
     exact,
     fits,
@@ -51,6 +52,8 @@ def to_steps(
     error = np.where(np.isfinite(quotient), error, 0)
     if is_integer(dtype):
         number = np.where(np.isnan(quotient), 0, quotient)
+        if trial.current().arithmetic.by_chance:
+            number, error = dithered(number), 0
         return quantized(lambda q: (np.rint(q) + zero_point).clip(*limits(dtype)), number, error, dtype)
     shifted = np.where(zero_point == 0, quotient, quotient + zero_point)
     y = quantized(lambda q: to_float(q, dtype, saturate=saturate), shifted, error, dtype)
@@ -93,6 +96,8 @@ def quantize_linear(
         is_exact = _is_power_of_two(scale) & (quotient == x / scale)
         error = np.where(is_exact, 0, 4 * eps() * np.abs(quotient))
     y = to_steps(quotient, error, zero_point, dtype, saturate=bool(saturate))
+    if trial.current().arithmetic.by_chance:
+        return y  # Either neighbour will do already.
     # A backend may divide in a wider type, where operands that the narrow one cannot hold keep their values.
     return y.admitting(to_steps(x / scale, 0, zero_point, dtype, saturate=bool(saturate)).truth)
 

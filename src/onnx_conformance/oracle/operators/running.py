@@ -11,6 +11,7 @@ from onnx_conformance.oracle.accuracy import (
     rounded,
     satisfying,
     summed,
+    takes_other_reading,
     unspecified,
     within,
 )
@@ -68,4 +69,7 @@ def top_k(x: Tensor, k: Int, *, axis: int, largest: int = 1, **order: int) -> tu
     values = np.take_along_axis(x, indices, axis)
     if order.get("sorted", 1) or k == 1:
         return exact(values), exact(indices)
+    if current().arithmetic.by_chance:
+        turn = int(takes_other_reading("the order of an unsorted TopK"))
+        return exact(np.roll(values, turn, axis)), exact(np.roll(indices, turn, axis))
     return _in_any_order(values, axis), _in_any_order(indices, axis)

@@ -1,0 +1,173 @@
+"""The examiner of a runner that is given a whole network. A failure names the operators that are to blame.
+
+A refusal is put down to the operators that the runner also refuses alone. Any other failure is put down to the node
+at which it starts: the model is cut short after fewer and fewer nodes, by bisection.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
+
+from onnx_conformance.cases.case import Case
+from onnx_conformance.judging.closeness import is_close
+from onnx_conformance.judging.models import judge
+from onnx_conformance.oracle import Expected
+from onnx_conformance.oracle.evaluator import named_values
+from onnx_conformance.oracle.graphs import opsets_of, with_initializers
+from onnx_conformance.oracle.networks import evaluate_network
+from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.spec.contents import operator_of
+from onnx_conformance.spec.nesting import foreknown, reads
+from onnx_conformance.spec.types import Array, is_float
+from onnx_conformance.spec.values import Value, type_of
+from onnx_conformance.workers.worker import Reply, Worker
+
+_ALONE: WeakKeyDictionary[Worker, dict[Hashable, bool]] = WeakKeyDictionary()
+"""Whether a worker refuses a kind of node. Models have most kinds in common."""
+_TRACED = (Status.WRONG, Status.UNSUPPORTED, Status.ERROR, Status.CRASH)
+
+
+def examine(case: Case, worker: Worker, timeout: float) -> Verdict | None:
+    reply = worker.run(case.model_bytes, case.feeds, timeout)
+    if reply.outcome == "inapplicable":
+        return None
+    verdict = judge(case, reply)
+    if verdict.status not in _TRACED:
+        return verdict
+    network = _Network(case.model, case.feeds[0], worker, timeout)
+    if verdict.status is Status.UNSUPPORTED and (missing := network.refused_alone()):
+        words, details = f"It refuses {', '.join(missing)} alone too.", {"missing": missing}
+    elif (node := network.first_to_fail(verdict.status)) is not None:
+        words = f"It first shows at {operator_of(node)} {node.name or node.output[0]!r}."
+        details = {"first": [operator_of(node)]}
+    else:
+        return verdict
+    return replace(verdict, remarks=f"{words}\n{verdict.remarks}".strip(), details=details)
+
+
+class _Network:
+    """A model whose main graph can be put to a worker in parts."""
+
+    def __init__(self, model: ModelProto, feeds: dict[str, Value], worker: Worker, timeout: float) -> None:
+        self.model, self.feeds, self.worker, self.timeout = model, feeds, worker, timeout
+        self.nodes = list(model.graph.node)
+        self.made = [name for node in self.nodes for name in node.output if name]
+        self.values = with_initializers(model.graph, feeds) | named_values(model, feeds, self.made)
+        self.known = foreknown(model.graph)
+
+    def refused_alone(self) -> list[str]:
+        answers = _ALONE.setdefault(self.worker, {})
+        refused = set()
+        for node in self.nodes:
+            if node.op_type != "Constant" and all(map(self._is_tensor, reads(node))):
+                kind = self._kind_of(node)
+                if kind not in answers:
+                    answers[kind] = self._run_alone(node).outcome == Status.UNSUPPORTED
+                if answers[kind]:
+                    refused.add(operator_of(node))
+        return sorted(refused)
+
+    def _kind_of(self, node: NodeProto) -> Hashable:
+        inputs = [
+            (self.values[name].dtype, self.values[name].ndim, name in self.known) for name in reads(node)
+        ]
+        attributes = [
+            (a.name, a.s, a.i if node.op_type == "Cast" else np.clip(a.i, -1, 2)) for a in node.attribute
+        ]
+        return node.op_type, opsets_of(self.model).get(node.domain), tuple(inputs), tuple(attributes)
+
+    def _run_alone(self, node: NodeProto) -> Reply:
+        """Some runners refuse a graph without inputs, so a node that reads only what is known is left to bisection."""
+        names = list(dict.fromkeys(reads(node)))
+        fed = {name: self.values[name] for name in names if name not in self.known}
+        outputs = [name for name in node.output if name]
+        if not fed or not all(map(self._is_tensor, outputs)):
+            return Reply("inapplicable")
+        inputs = [helper.make_value_info(name, type_of(value)) for name, value in fed.items()]
+        stored = [name for name in names if name in self.known]
+        return self._run([node], inputs, stored, outputs, fed)
+
+    def first_to_fail(self, status: Status) -> NodeProto | None:
+        """None if no part shows the failure, as where it takes a second run or concerns an output's type."""
+        ends = [
+            place
+            for place, node in enumerate(self.nodes)
+            if any(name and name not in self.known and self._is_tensor(name) for name in node.output)
+        ]
+        if not ends or not self._fails(ends[-1], status):
+            return None
+        sound, failing = -1, len(ends) - 1
+        while failing - sound > 1:
+            middle = (sound + failing) // 2
+            sound, failing = (sound, middle) if self._fails(ends[middle], status) else (middle, failing)
+        return self.nodes[ends[failing]]
+
+    def _fails(self, end: int, status: Status) -> bool:
+        """The model up to a node, whose outputs are what the rest reads, so that a rewrite sees the same uses."""
+        later = {name for node in self.nodes[end + 1 :] for name in reads(node)}
+        later |= {*self.nodes[end].output, *(value.name for value in self.model.graph.output)}
+        made = (name for node in self.nodes[: end + 1] for name in node.output if name)
+        outputs = [name for name in made if name in later - self.known and self._is_tensor(name)]
+        needed, nodes = set(outputs), []
+        for node in reversed(self.nodes[: end + 1]):
+            if needed.intersection(node.output):
+                nodes.append(node)
+                needed.update(reads(node))
+        graph = self.model.graph
+        inputs = [value for value in graph.input if value.name in needed and value.name in self.feeds]
+        stored = [tensor.name for tensor in graph.initializer if tensor.name in needed]
+        reply = self._run(nodes[::-1], inputs, stored, outputs, {v.name: self.feeds[v.name] for v in inputs})
+        if reply.outcome != "outputs":
+            return reply.outcome == status
+        return status is Status.WRONG and any(self._are_wrong(outputs, reply.outputs[0]))
+
+    def _are_wrong(self, names: Sequence[str], outputs: Value) -> Iterator[bool]:
+        """Types are not compared: a runner may hold in another type what the whole model never shows."""
+        for name, actual in zip(names, outputs if isinstance(outputs, list) else (), strict=False):
+            expected = self._bounded[name]
+            if not isinstance(actual, np.ndarray) or actual.size != expected.value.size:
+                yield True
+            elif expected.value.dtype != object:
+                yield _is_far(actual.astype(expected.value.dtype).reshape(expected.value.shape), expected)
+
+    @cached_property
+    def _bounded(self) -> dict[str, Expected]:
+        names = [name for name in self.made if name not in self.known and self._is_tensor(name)]
+        opened = ModelProto.FromString(self.model.SerializeToString())
+        del opened.graph.output[:]
+        opened.graph.output.extend(ValueInfoProto(name=name) for name in names)
+        return dict(zip(names, evaluate_network(opened, self.feeds).plain, strict=True))
+
+    def _is_tensor(self, name: str) -> bool:
+        return isinstance(self.values[name], np.ndarray)
+
+    def _run(
+        self,
+        nodes: Sequence[NodeProto],
+        inputs: Sequence[ValueInfoProto],
+        stored: Sequence[str],
+        outputs: Sequence[str],
+        feeds: dict[str, Value],
+    ) -> Reply:
+        declared = [helper.make_value_info(name, type_of(self.values[name])) for name in outputs]
+        constants = [numpy_helper.from_array(self.values[name], name) for name in stored]
+        part = ModelProto(
+            ir_version=max(self.model.ir_version, 4),
+            opset_import=self.model.opset_import,
+            functions=self.model.functions,
+            graph=helper.make_graph(nodes, "part", inputs, declared, constants),
+        )
+        return self.worker.run(part.SerializeToString(), [feeds], self.timeout)
+
+
+def _is_far(actual: Array, expected: Expected) -> bool:
+    rejected = expected.rejects(actual)
+    if is_float(actual.dtype):
+        rejected &= ~is_close(actual, expected.value, 0.0 if expected.error is None else expected.error)
+    return bool(rejected.any())

@@ -1,0 +1,1 @@
+"""The recipes, in a file for each library that defines models."""
