@@ -16,9 +16,9 @@ import onnx
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.diagnosis.check import check
-from onnx_conformance.diagnosis.diagnose import running
 from onnx_conformance.diagnosis.inputs import feeds_for
 from onnx_conformance.diagnosis.loading import load_structure, load_whole
+from onnx_conformance.diagnosis.sending import running
 from onnx_conformance.execution.bench import worker_of
 from onnx_conformance.locations import shipped
 from onnx_conformance.workers.runners import resolve

@@ -101,7 +101,7 @@ def test_a_case_that_is_about_two_operators_is_found_in_a_model(cli, saved, faul
     assert verdicts(cli, saved(graph.format("Relu"), opset=13), "--results", "out") == {"faulty": "yes"}
 
 
-def test_live_runs_the_nodes(cli, saved):
+def test_live_runs_the_model(cli, saved):
     path = saved(
         "g (float[2, 3] x) => (bfloat16[2, 3] y) { s = Softmax<axis = 0>(x) t = Cast<to = 16>(s) y = Abs(t) }"
     )

@@ -1,9 +1,17 @@
+import shutil
+import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+
+from onnx_conformance.workers.templates import write_runner
+
+ROUNDING = Path(__file__).parents[1] / "scope/rounding"
 
 
 def buried(nodes, shape="[6, 10]", result="[6, 10]"):
@@ -37,7 +45,7 @@ def test_one_wrong_node_is_found_shrunk_and_reproduced(cli, saved):
     out = cli("diagnose", path, "--runner", "reference", "--out", "bug", status=1).out
     assert "at one node\n  Softmax 'culprit'" in out
     model = onnx.load(cli.cwd / "bug/model.onnx")
-    assert [node.name for node in model.graph.node] == ["culprit"]
+    assert [node.op_type for node in model.graph.node] == ["Softmax"]
     assert [dim.dim_value for dim in model.graph.input[0].type.tensor_type.shape.dim] == [2, 2]
     assert "Mismatch" in script_fails(cli.cwd / "bug")
 
@@ -91,9 +99,100 @@ def test_a_vendors_operator_is_judged_if_the_oracle_knows_it(cli, saved):
     assert "Not judged" not in out
 
 
-def test_any_other_is_passed_through_unjudged(cli, saved):
+def test_any_other_is_passed_through_unjudged_and_the_headline_says_so(cli, saved):
     path = saved(buried("b = com.microsoft.Trilu(a)"), imports=', "com.microsoft": 1')
-    assert "Not judged: Trilu" in cli("diagnose", path, "--runner", "onnxruntime").out
+    out = cli("diagnose", path, "--runner", "onnxruntime").out
+    assert out.startswith("1 of 51 nodes could not be judged")
+    assert "Not judged: Trilu" in out
+    assert "Nothing goes wrong" not in out
+
+
+def layers():
+    """Two products, and behind them a Conv with uneven pads."""
+    return """g (float[1, 2, 8, 8] x, float[8, 8] m, float[2, 2, 3, 3] w) => (float[1, 2, 7, 7] y) {
+        [first] a = MatMul(x, m) t = Tanh(a) [second] b = MatMul(t, m)
+        [broken] c = Conv<pads = [1, 1, 0, 0]>(b, w) y = Tanh(c) }"""
+
+
+def test_a_wrong_node_behind_imprecise_ones_comes_first(cli, saved):
+    runner = f"{ROUNDING}:arithmetic=tf32:fault=swaps-pads"
+    out = cli("diagnose", saved(layers()), "--runner", runner, "--out", "bug", status=1).out
+    wrong, imprecise, *_ = out.split("\n\n")
+    assert wrong.startswith("wrong")
+    assert "Conv 'broken'" in wrong
+    assert imprecise.startswith("imprecise")
+    assert all(f"'{name}'" in imprecise for name in ("first", "second"))
+    for folder, operator in [("bug", "Conv"), ("bug/fault-2", "MatMul")]:
+        assert [node.op_type for node in onnx.load(cli.cwd / folder / "model.onnx").graph.node] == [operator]
+
+
+def test_a_declared_precision_excuses_its_rounding_and_nothing_else(cli, saved):
+    shutil.copytree(ROUNDING, cli.cwd / "tf32")
+    settings = cli.cwd / "tf32/runner.toml"
+    settings.write_text('precision = "tf32"\n' + settings.read_text().replace('"float32"', '"tf32"'))
+    assert "Nothing goes wrong" in cli("diagnose", saved(layers()), "--runner", "./tf32").out
+    out = cli("diagnose", saved(layers()), "--runner", "./tf32:fault=swaps-pads", status=1).out
+    assert "Conv 'broken'" in out
+    assert "MatMul" not in out
+
+
+def test_every_operator_that_a_runner_refuses_is_named_once(cli, saved, faulty):
+    fault = "raise NotImplementedError('no Erf' if b'Erf' in model else 'no Cosh')"
+    runner = faulty(fault, when="b'Erf' in model or b'Cosh' in model")
+    done = cli("diagnose", saved(buried("e = Erf(a) f = Erf(e) b = Cosh(f)")), "--runner", runner, status=1)
+    assert "The whole model: unsupported" in done.err
+    assert (done.out.count("unsupported  on"), done.out.count("The same at 1 more place: 'f'")) == (2, 1)
+
+
+def test_a_failure_that_takes_an_open_dimension_is_located(cli, saved, faulty):
+    runner = faulty("raise ValueError('no')", when="b'batch' in model and b'Erf' in model")
+    path = saved(buried("[culprit] b = Erf(a)", "[batch, 10]", "[batch, 10]"))
+    assert "at one node\n  Erf 'culprit'" in cli("diagnose", path, "--runner", runner, status=1).out
+
+
+def test_an_overflow_of_float16_is_the_models_and_not_the_runners(cli, saved):
+    path = saved("""g (float[4] x) => (float[4] y) <float k = {3000}> {
+        large = Mul(x, k) h = Cast<to = 10>(large) [square] s = Mul(h, h) r = Sqrt(s) y = Cast<to = 1>(r) }""")
+    assert cli("diagnose", path, "--runner", "onnxruntime").out.startswith(
+        "The model overflows float16 at Mul 'square'"
+    )
+    assert cli("check", path, "--live", "--runner", "onnxruntime").out.startswith("risky")
+
+
+def test_the_nodes_that_a_transformer_breaks_are_found(cli, saved):
+    write_runner(cli.cwd / "optimizer", "transformer")
+    adapter = cli.cwd / "optimizer/adapter.py"
+    path, runner = (
+        saved(buried("[culprit] b = Erf(a)")),
+        ("--runner", "./optimizer", "--python", sys.executable),
+    )
+    assert "Nothing goes wrong" in cli("diagnose", path, *runner).out
+    adapter.write_text(
+        adapter.read_text().replace(".SerializeToString()", ".SerializeToString().replace(b'Erf', b'Cos')")
+    )
+    out = cli("diagnose", path, *runner, "--out", "bug", status=1).out
+    assert "at one node\n  Erf 'culprit'\n  values:" in out
+    assert "fails in the same way" in out
+
+
+def test_an_interruption_prints_what_is_known(cli, saved, faulty):
+    stall = cli.cwd / "stalled"
+    fault = f"""
+if b'Erf' in model:
+    outputs[0] += 1
+elif b'q24' in model:
+    open({str(stall)!r}, 'w').close()
+    time.sleep(60)"""
+    far = " ".join(f"t{i + 1} = Sin(t{i})" for i in range(20))
+    path = saved(buried(f"[culprit] t0 = Erf(a) {far} b = Cos(t20)"))
+    process = cli.start("diagnose", path, "--runner", faulty(fault, when="True"))
+    while not stall.exists() and process.poll() is None:
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    out, _ = process.communicate(timeout=60)
+    assert process.returncode == 130
+    assert "Erf 'culprit'" in out
+    assert "Interrupted, with" in out
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from onnx.external_data_helper import uses_external_data
 
+from onnx_conformance.diagnosis.holding import Holding
 from onnx_conformance.diagnosis.inputs import feeds_for
-from onnx_conformance.diagnosis.loading import load_structure, load_whole
+from onnx_conformance.diagnosis.loading import load_stored, load_structure, load_whole
 from onnx_conformance.errors import InputError
 
 ADD = "g (float[n, 3] x, float[n, 3] z) => (float[n, 3] y) <float[3] w = {1, 2, 3}> { t = Add(x, w) y = Add(t, z) }"
@@ -113,6 +116,53 @@ def test_a_model_of_many_gigabytes_is_checked_without_its_weights(saved, tmp_pat
         file.truncate(12)
     assert (structure.notes, structure.faults) == ([], [])
     assert "'weights.bin' is truncated" in refusal(load_whole, path)
+
+
+def with_large_weights(saved, dtype=np.float32):
+    path = saved("g (float[200, 200] x) => (float[200, 200] y) { c = Cast<to = 1>(w) y = Add(x, c) }")
+    model, weights = onnx.load(path), (np.arange(40000).reshape(200, 200) % 7).astype(dtype)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    model.opset_import[0].version, model.ir_version = 21, 10
+    onnx.save(model, path)
+    return path, model, weights
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, ml_dtypes.int4])
+def test_weights_in_the_models_own_file_are_read_only_when_asked_for(saved, dtype):
+    path, model, weights = with_large_weights(saved, dtype)
+    stored = load_stored(path)
+    assert stored.model.ByteSize() < 1000
+    assert np.array_equal(stored.initializer("w"), weights)
+    assert stored.whole() == model
+    assert not uses_external_data(load_structure(path).model.graph.initializer[0])
+    path.write_bytes(path.read_bytes()[:-1000])
+    assert "not an ONNX model" in refusal(load_stored, path)
+
+
+def test_weights_that_do_not_fill_their_shape_are_refused(saved):
+    path, model, _ = with_large_weights(saved)
+    model.graph.initializer[0].raw_data = bytes(100_000)
+    onnx.save(model, path)
+    assert "'w' do not fill its shape" in refusal(load_stored, path)
+
+
+def test_a_runner_is_given_the_users_file_unless_it_was_mended(saved, tmp_path):
+    path, model, weights = with_large_weights(saved)
+    (spare := tmp_path / "spare").mkdir()
+    assert load_stored(path).as_file(spare) == path
+    model.graph.node.reverse()
+    onnx.save(model, path)
+    copy = onnx.load(load_stored(path).as_file(spare))
+    assert [node.op_type for node in copy.graph.node] == ["Cast", "Add"]
+    assert np.array_equal(onnx.numpy_helper.to_array(copy.graph.initializer[0]), weights)
+
+
+def test_values_past_the_budget_come_back_from_disk():
+    holding, values = Holding(budget=100_000), [np.full((100, 200), n, np.float32) for n in range(4)]
+    for number, value in enumerate(values):
+        holding[str(number)] = value
+    assert holding["0"] is not values[0]
+    assert all(np.array_equal(holding[str(number)], value) for number, value in enumerate(values))
 
 
 def calling(depth, calls, last="b = Neg(a)"):

@@ -1,5 +1,6 @@
 """What a reproducer's folder holds and withholds. Its scripts are run."""
 
+import json
 import os
 import subprocess
 import sys
@@ -101,3 +102,33 @@ def test_a_runners_name_is_only_text_in_the_title(cli, faulty):
     cli("repro", CASES["runtime"], "--runner", folder, "--out", "bug")
     title = (cli.cwd / "bug/README.md").read_text().splitlines()[0]
     assert title == r"# Neg: wrong on &lt;img src=x&gt; \@all \# \[a\](b) 1.0"
+
+
+COMMAND = """
+import sys, onnx
+from onnx.reference import ReferenceEvaluator
+
+if sys.argv[1] != "--version":
+    data = f"{sys.argv[1]}/test_data_set_0"
+    model = ReferenceEvaluator(f"{sys.argv[1]}/model.onnx")
+    [y] = model.run(None, {model.input_names[0]: onnx.numpy_helper.to_array(onnx.load_tensor(f"{data}/input_0.pb"))})
+    onnx.save_tensor(onnx.numpy_helper.from_array(y + FAULT), f"{data}/output_0.pb")
+"""
+
+
+def test_the_script_for_a_command_fails_until_the_command_is_fixed(cli):
+    (folder := cli.cwd / "tool").mkdir()
+    (folder / "main.py").write_text(COMMAND.replace("FAULT", "1"))
+    command = [sys.executable, str(folder / "main.py")]
+    (folder / "runner.toml").write_text(f'name = "tool"\nrole = "runtime"\ncommand = {json.dumps(command)}')
+    assert "fails in the same way" in cli("repro", CASES["runtime"], "--runner", folder, "--out", "bug").out
+    (folder / "main.py").write_text(COMMAND.replace("FAULT", "0"))
+    assert run_script(cli.cwd / "bug", OPTION_COMMAND=json.dumps(command)).returncode == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", ["onnxruntime-web", "onnxruntime-node"])
+def test_a_javascript_runner_has_a_script(cli, runner):
+    assert (
+        "`python repro.py` passes" in cli("repro", CASES["runtime"], "--runner", runner, "--out", "bug").out
+    )

@@ -53,6 +53,7 @@ for command in (
     results.diff,
     results.publish,
     models.check,
+    models.compare,
     models.diagnose,
     models.repro,
     runners.runners,

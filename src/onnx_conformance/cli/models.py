@@ -1,12 +1,20 @@
 """The commands about a user's model, and about one failure."""
 
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from onnx_conformance.cli import options
 from onnx_conformance.cli.terminal import say
 from onnx_conformance.errors import InputError
+
+if TYPE_CHECKING:
+    from onnx_conformance.diagnosis.check import Answer
+
+_INTERRUPTED = 130
 
 file = click.Path(exists=True, dir_okay=False, path_type=Path)
 model = click.argument("path", metavar="MODEL", type=file)
@@ -28,7 +36,7 @@ backend = click.option("--backend", metavar="MODULE", help="A module that implem
     metavar="RUN",
     help="Answer from these, and not from the published results.",
 )
-@click.option("--live", is_flag=True, help="Run the model's distinct nodes on the runners instead.")
+@click.option("--live", is_flag=True, help="Run the whole model on the runners instead, as `diagnose` does.")
 @inputs
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
 def check(
@@ -42,23 +50,14 @@ def check(
     from onnx_conformance.diagnosis import check as checking
     from onnx_conformance.diagnosis import loading
     from onnx_conformance.locations import shipped
-    from onnx_conformance.workers.runners import resolve, resolve_all
+    from onnx_conformance.workers.runners import resolve
 
     if (live and runs) or (inputs and not live):
         raise click.UsageError(
             "--live runs the model, on --inputs if given. Without it the answer is from --results."
         )
     if live:
-        from onnx_conformance.diagnosis import diagnose as diagnosing
-        from onnx_conformance.diagnosis.inputs import feeds_for
-
-        whole, answers, notes, faults = loading.load_whole(path), {}, [], []
-        for each in resolve_all(names):
-            diagnosing.require_backend(each)
-            with diagnosing.running(each, options.TIMEOUT) as started:
-                answers[each.name] = diagnosing.live(
-                    whole, feeds_for(whole, inputs), started, options.TIMEOUT
-                )
+        answers, notes, faults = _live(path, names, inputs), [], []
     else:
         names = tuple(resolve(name).name if Path(name, "runner.toml").exists() else name for name in names)
         structure = loading.load_structure(path)
@@ -73,6 +72,23 @@ def check(
         raise InputError(f"{path} is not a valid model: {faults[0].words}.")
     refusals = [answer.verdict == "no" for answer in answers.values()]
     raise SystemExit(int(any(refusals) if names else all(refusals)))
+
+
+def _live(path: Path, names: tuple[str, ...], inputs: Path | None) -> "dict[str, Answer]":
+    from onnx_conformance.diagnosis.diagnose import diagnose, require_takes_models
+    from onnx_conformance.diagnosis.inputs import feeds_for
+    from onnx_conformance.diagnosis.loading import load_stored
+    from onnx_conformance.diagnosis.sending import Sender, running
+    from onnx_conformance.diagnosis.telling import as_answer
+    from onnx_conformance.workers.runners import resolve_all
+
+    stored, answers = load_stored(path), {}
+    feeds = feeds_for(stored.model, inputs)
+    for each in [options.one_runner(name, None, None) for name in names] or resolve_all(()):
+        require_takes_models(each)
+        with running(each, options.TIMEOUT) as started, options.progress_bar(each.name) as update:
+            answers[each.name] = as_answer(diagnose(stored, feeds, Sender(started, options.TIMEOUT), update))
+    return answers
 
 
 @click.command()
@@ -92,29 +108,88 @@ def diagnose(
     out: Path | None,
     timeout: float,
 ) -> None:
-    """Find the first node, or the few nodes, where a runner goes wrong on a model.
+    """Find the nodes where a runner goes wrong on a model, or that a transformer breaks.
 
-    The exit status is 1 if there is one.
+    The exit status is 1 if there are any.
     """
     from onnx_conformance.diagnosis import diagnose as diagnosing
-    from onnx_conformance.diagnosis import loading, repro
+    from onnx_conformance.diagnosis import loading, repro, reproducing, telling
     from onnx_conformance.diagnosis.inputs import feeds_for
-    from onnx_conformance.results.rows import Row
+    from onnx_conformance.diagnosis.sending import Sender, running
 
     chosen = options.one_runner(name, backend, python)
-    diagnosing.require_backend(chosen)
+    diagnosing.require_takes_models(chosen)
     repro.require_empty(out)
-    whole = loading.load_whole(path)
-    feeds = feeds_for(whole, inputs)
-    with diagnosing.running(chosen, timeout) as started, options.progress_bar("Trying nodes") as update:
-        found = diagnosing.diagnose(whole, feeds, started, timeout, update)
-    say("\n".join(found.lines))
-    if found.finding and out:
-        case = found.finding.piece.case()
-        say(repro.write(case, Row(case.id, found.finding.verdict), started, out, timeout))
-    elif found.finding:
-        say("Add --out DIR for the smallest model that shows it, a script and a bug report.")
-    raise SystemExit(int(bool(found.finding) or found.whole.status == "unsupported"))
+    stored = loading.load_stored(path)
+    feeds = feeds_for(stored.model, inputs)
+    with running(chosen, timeout) as started:
+        try:
+            with options.progress_bar("Trying nodes") as update:
+                sender, tell = Sender(started, timeout), partial(say, err=True)
+                found = diagnosing.diagnose(stored, feeds, sender, update, tell)
+        except diagnosing.Interrupted as interruption:
+            say(telling.text(interruption.found))
+            raise SystemExit(_INTERRUPTED) from None
+        say(telling.text(found))
+        worst = [group[0] for group in telling.grouped(found)]
+        if worst and out:
+            for words in reproducing.write_all(found.bench, worst, out):
+                say(words)
+        elif worst:
+            say("Add --out DIR for the smallest model that shows each fault, a script and a bug report.")
+    raise SystemExit(int(bool(worst)))
+
+
+@click.command()
+@click.argument("old", metavar="OLD", type=file)
+@click.argument("new", metavar="NEW", type=file)
+@click.option(
+    "--inputs",
+    multiple=True,
+    type=file,
+    metavar="FILE.npz",
+    help="Arrays by the old model's input names. Give it once for each set. The default is made up.",
+)
+@click.option(
+    "--runner", "name", metavar="R", help="Run both models there too. The default is the oracle alone."
+)
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.option(
+    "--out", type=options.folder, metavar="DIR", help="Write a report with a plot of error by depth."
+)
+@options.timeout
+def compare(
+    old: Path,
+    new: Path,
+    inputs: tuple[Path, ...],
+    name: str | None,
+    form: str,
+    out: Path | None,
+    timeout: float,
+) -> None:
+    """Say whether a converted, quantized or simplified model is the same, close or different, and where it drifts.
+
+    The exit status is 1 if it is different.
+    """
+    from onnx_conformance.diagnosis.comparing import reports, verdicts
+    from onnx_conformance.diagnosis.loading import load_stored
+    from onnx_conformance.diagnosis.sending import Sender, running
+    from onnx_conformance.workers.roles import RUN_MODELS
+
+    chosen = options.one_runner(name, None, None) if name else None
+    if chosen and chosen.role not in RUN_MODELS:
+        raise InputError(f"{chosen.name} runs no models: its role is {chosen.role}.")
+    reports.require_free(out)
+    before, after = load_stored(old), load_stored(new)
+    with ExitStack() as stack:
+        sender = Sender(stack.enter_context(running(chosen, timeout)), timeout) if chosen else None
+        update = stack.enter_context(options.progress_bar("Comparing nodes"))
+        comparisons = verdicts.compare(before, after, inputs or [None], sender, update)
+    found = reports.document(old, new, comparisons, sender.label if sender else None)
+    say(reports.as_json(found) if form == "json" else reports.text(found))
+    if out:
+        say(f"Wrote {reports.write(found, out)}.", err=True)
+    raise SystemExit(int(found["verdict"] == "different"))
 
 
 @click.command()
@@ -131,7 +206,7 @@ def repro(
     from onnx_conformance.cases.case import concerns
     from onnx_conformance.cases.catalogue import one_ref
     from onnx_conformance.diagnosis import repro as writing
-    from onnx_conformance.diagnosis.diagnose import running
+    from onnx_conformance.diagnosis.sending import running
     from onnx_conformance.execution.bench import run_batch
 
     ref, chosen = one_ref(case), options.one_runner(name, backend, python)

@@ -1,142 +1,207 @@
-"""Running a user's model for real: to find where it goes wrong, or to try each of its distinct nodes."""
+"""Running a user's model for real: whole first, and then in pieces, to find where it goes wrong."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
-from onnx import ModelProto
+import numpy as np
 
-from onnx_conformance.diagnosis.check import Answer
-from onnx_conformance.diagnosis.evidence import WRONG_ANSWERS, Result, without_sources
-from onnx_conformance.diagnosis.locate import Bench, Finding, locate, shows
-from onnx_conformance.diagnosis.matching import Reason
-from onnx_conformance.diagnosis.pieces import ForeignNodeError, Traced
-from onnx_conformance.diagnosis.shrink import shrink
-from onnx_conformance.diagnosis.validity import label
+from onnx_conformance.diagnosis.distances import flat
+from onnx_conformance.diagnosis.locate import Finding, Search, gives_no_answer, symptom
+from onnx_conformance.diagnosis.networks import Network, Piece
+from onnx_conformance.diagnosis.sending import Sender
+from onnx_conformance.diagnosis.tracing import NoValueError, Trace
+from onnx_conformance.diagnosis.trials import Bench, Outcome
+from onnx_conformance.diagnosis.validity import rankless
+from onnx_conformance.diagnosis.weights import StoredModel
 from onnx_conformance.errors import InputError, StartError
-from onnx_conformance.execution.bench import StartedRunner, close_workers, start_all, worker_of
-from onnx_conformance.results.verdicts import FAILURES, Status, Verdict
-from onnx_conformance.spec.uses import uses_in
+from onnx_conformance.judging.closeness import SHARE
+from onnx_conformance.judging.models import failure
+from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.spec.types import is_float
 from onnx_conformance.spec.values import Value
-from onnx_conformance.workers.roles import RUN_MODELS
 from onnx_conformance.workers.runners import Runner
+from onnx_conformance.workers.worker import Reply
 
-Progress = Callable[[int, int], None]
-
-
-@contextmanager
-def running(runner: Runner, timeout: float) -> Iterator[StartedRunner]:
-    """Raises StartError."""
-    try:
-        [started] = start_all([runner], timeout)
-        if started.problem:
-            raise StartError(started.problem)
-        yield started
-    finally:
-        close_workers()
-
-
-def require_backend(runner: Runner) -> None:
-    if runner.role not in RUN_MODELS:
-        raise InputError(f"{runner.name} runs no models: its role is {runner.role}.")
+_GRAVEST_FIRST = (
+    Status.CRASH,
+    Status.ERROR,
+    Status.UNSUPPORTED,
+    Status.TIMEOUT,
+    Status.WRONG,
+    Status.IMPRECISE,
+)
+_SMALL_NODES, _SMALL_BYTES = 100, 4 << 20
+"""Such a model is judged whole by the oracle's bounds, which for a large one take several passes."""
+_HUGE_BYTES = 1 << 30
+"""Such a model is never held in memory, and is not tried in pieces if its outputs are right."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Diagnosis:
-    whole: Verdict
-    finding: Finding | None
-    lines: list[str]
+    """What is known so far."""
+
+    bench: Bench
+    has_answered: bool = False
+    whole: Verdict | None = None
+    """None while the outputs are neither right nor known to be wrong."""
+    error: float | None = None
+    """How far the outputs are from the oracle's."""
+    findings: list[Finding] = field(default_factory=list)
+    judged: set[int] = field(default_factory=set)
+    left_out: dict[int, str] = field(default_factory=dict)
+    """Why each of these nodes cannot be judged."""
+    are_outputs_finite: bool = False
+    is_complete: bool = False
+
+    @property
+    def faults(self) -> list[Finding]:
+        return sorted(self.findings, key=lambda f: (_GRAVEST_FIRST.index(f.verdict.status), -f.error))
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, found: Diagnosis) -> None:
+        self.found = found
+
+
+def require_takes_models(runner: Runner) -> None:
+    if runner.takes_programs:
+        raise InputError(f"{runner.name} takes no models: its role is {runner.role}.")
 
 
 def diagnose(
-    model: ModelProto,
+    stored: StoredModel,
     feeds: Mapping[str, Value],
-    started: StartedRunner,
-    timeout: float,
-    on_progress: Progress,
+    sender: Sender,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    on_news: Callable[[str], None] = lambda words: None,
 ) -> Diagnosis:
-    worker = worker_of(started)
+    """Raises Interrupted."""
+    trace = Trace(Network(stored, feeds), feeds, sender.piece if sender.runs_models else None)
+    found, count = Diagnosis(Bench(trace, sender)), len(trace.network.nodes)
     try:
-        bench = Bench(Traced(model, feeds, worker, timeout), worker, timeout)
-    except ForeignNodeError as error:
-        node = model.graph.node[error.place]
-        found = Verdict(Status.UNSUPPORTED, str(error))
-        return Diagnosis(
-            found, None, [f"unsupported  on {started.label}", f"  {node.op_type} {label(node)!r}: {error}"]
+        reply = _try_whole(found)
+        if found.whole:
+            on_news(f"The whole model: {found.whole.status}. Looking for the nodes.")
+        _trace(found, lambda done: on_progress(done, 2 * count))
+        outcome = _judge_whole(found, reply)
+        search = Search(found.bench, found.whole, found.findings, found.judged)
+        if stored.size <= _HUGE_BYTES or not _is_right(found):
+            loners = [p for p in range(count) if p in trace.open or trace.network.is_random(p)]
+            search.sweep(found.left_out, loners, lambda done: on_progress(count + done, 2 * count))
+        _explain_the_whole(found, outcome)
+    except KeyboardInterrupt:
+        raise Interrupted(found) from None
+    found.is_complete = True
+    return found
+
+
+def _is_right(found: Diagnosis) -> bool:
+    return found.whole is not None and found.whole.status is Status.PASS
+
+
+def _try_whole(found: Diagnosis) -> Reply:
+    bench = found.bench
+    reply = bench.sender.model(bench.network.stored, bench.trace.feeds)
+    if reply.outcome == "inapplicable":
+        advice = " with these inputs. If one of them overrides an initializer, leave it out"
+        raise InputError(
+            f"{bench.sender.label} cannot be given this model{advice * bench.sender.runs_models}."
         )
-    whole = bench.whole()
-    if whole.status is Status.HARNESS_ERROR:
-        raise StartError(f"{started.label} could not be given the model: {whole.message}")
-    invalid = [
-        f"  The model is not valid: {words}. The runner tolerates that."
-        for words in bench.traced.faults.values()
-    ]
-    if (finding := locate(bench, whole, on_progress)) is None:
-        return Diagnosis(whole, None, [*_nothing(whole, bench, started), *invalid])
-    finding = shrink(bench, finding, shows(whole))
-    return Diagnosis(whole, finding, [*_found(whole, finding, bench, started), *invalid])
+    if reply.outcome == Status.HARNESS_ERROR:
+        raise StartError(f"{bench.sender.label} could not be given the model: {reply.message}")
+    found.has_answered, found.whole = True, bench.failure(bench.network.model, reply)
+    found.are_outputs_finite = reply.outcome == "outputs" and _is_finite(reply.outputs[0])
+    return reply
 
 
-def _nothing(whole: Verdict, bench: Bench, started: StartedRunner) -> Iterator[str]:
-    yield f"Nothing goes wrong on {started.label}, in {len(bench.traced.nodes):,} nodes."
-    if whole.status is Status.IMPRECISE:
-        yield f"  The outputs drift, but no node is at fault: {whole.message.splitlines()[0]}"
-    if whole.status is Status.UNSPECIFIED:
-        yield f"  The outputs themselves were not judged. {whole.message.splitlines()[0]}"
-    if foreign := sorted({bench.traced.nodes[place].op_type for place in bench.traced.foreign}):
-        yield f"  Not judged: {', '.join(foreign)}."
+def _is_finite(value: Value) -> bool:
+    if isinstance(value, list):
+        return all(map(_is_finite, value))
+    return not is_float(flat(value).dtype) or bool(np.isfinite(flat(value)).all())
 
 
-def _found(whole: Verdict, finding: Finding, bench: Bench, started: StartedRunner) -> Iterator[str]:
-    nodes = [bench.traced.nodes[place] for place in finding.places]
-    nodes = [node for node in nodes if node.op_type != "Constant"] or nodes
-    where = "one node" if len(nodes) == 1 else f"{len(nodes):,} nodes together"
-    yield f"{finding.verdict.status}  on {started.label}, at {where}"
-    yield from (f"  {node.op_type} {label(node)!r}" for node in nodes[:20])
-    yield from (f"  {line}" for line in finding.verdict.message.splitlines())
-    if whole.status is Status.PASS:
-        yield "  On these inputs it does not reach the model's outputs."
+def _trace(found: Diagnosis, on_progress: Callable[[int], None]) -> None:
+    trace, network = found.bench.trace, found.bench.network
+    overflowed: set[str] = set()
+    for place, names in enumerate(network.reads):
+        on_progress(place)
+        if not all(map(trace.has, names)):
+            found.left_out[place] = "they follow a node that gave no value"
+            continue
+        try:
+            results = trace.step(place)
+        except NoValueError as error:
+            _without_a_value(found, place, error)
+            continue
+        if place in trace.foreign:
+            found.left_out[place] = f"{trace.foreign[place]}, so its value is the runner's"
+        elif place in trace.overflows or overflowed.intersection(names):
+            found.left_out[place] = "they meet values that overflow float16"
+            overflowed.update(name for name, value in results.items() if not _is_finite(value))
 
 
-def live(model: ModelProto, feeds: Mapping[str, Value], started: StartedRunner, timeout: float) -> Answer:
-    """Each distinct use of an operator in the main graph is run once, as a model of its own."""
-    worker, today = worker_of(started), f"{datetime.now(UTC):%Y-%m-%d}"
-    about = (next(iter(started.versions.values()), ""), today, "live")
-    try:
-        bench = Bench(Traced(model, feeds, worker, timeout), worker, timeout)
-    except ForeignNodeError as error:
-        return Answer([Reason("no", str(error), nodes=[label(model.graph.node[error.place])])], *about)
-    traced, distinct = bench.traced, defaultdict(list)
-    for place, node in enumerate(traced.nodes):
-        if node.op_type != "Constant" and place not in traced.faults:
-            uses = [use for _, use in uses_in(traced.piece([place]).model)]
-            distinct[tuple(without_sources(uses))].append(place)
-    reasons = [
-        Reason(
-            "unknown",
-            f"It runs an invalid node, which is not judged: {words}",
-            nodes=[label(traced.nodes[place])],
-        )
-        for place, words in traced.faults.items()
-    ]
-    for places in distinct.values():
-        found, operator = bench.on(traced.cone(places[0], 1)), traced.nodes[places[0]].op_type
-        if found.status in FAILURES and found.status not in WRONG_ANSWERS:
-            # A runner may need to know a parameter that it can work out from the nodes before.
-            found = min(
-                found, bench.on(traced.cone(places[0], len(traced.nodes))), key=lambda r: r.status in FAILURES
-            )
-        if found.status in (*FAILURES, Status.HARNESS_ERROR):
-            verdict = (
-                "risky" if found.status in WRONG_ANSWERS else "no" if found.status in FAILURES else "unknown"
-            )
-            evidence = [Result("live", found.status, found.message, ())]
-            names = [label(traced.nodes[place]) for place in places]
-            reasons.append(
-                Reason(verdict, f"{operator} is {found.status} when run alone", evidence, nodes=names)
-            )
-    return Answer(reasons, *about)
+def _without_a_value(found: Diagnosis, place: int, error: NoValueError) -> None:
+    found.left_out[place] = str(error)
+    if error.reply and found.whole:
+        if place in found.bench.trace.invalid:
+            raise InputError(f"The model is not valid for these inputs: {error}.")
+        verdict = failure(error.reply) if error.reply.outcome in _GRAVEST_FIRST else found.whole
+        network, names = found.bench.network, found.bench.network.makes[place]
+        given = found.bench.trace.of(network.reads[place])
+        piece = network.piece([place], given, dict.fromkeys(names), network.constants)
+        found.findings.append(Finding([place], verdict, piece=piece))
+        found.judged.add(place)
+
+
+def _judge_whole(found: Diagnosis, reply: Reply) -> Outcome | None:
+    """None if the runner gave no answer."""
+    bench, network, trace = found.bench, found.bench.network, found.bench.trace
+    if found.whole:
+        return None
+    is_small = len(network.nodes) <= _SMALL_NODES and network.stored.size <= _SMALL_BYTES
+    expected = [trace[name] for name in network.outputs] if all(map(trace.has, network.outputs)) else None
+    bench.minds_zeros = is_small
+    outcome = bench.outcome(Piece(network.model, trace.feeds), reply, expected)
+    found.whole, found.error = outcome.verdict, outcome.error if expected else None
+    if found.whole is None and is_small and not found.left_out:
+        found.whole = bench.judge(Piece(network.stored.whole(), trace.feeds), reply)
+    if _is_right(found):
+        found.judged.update(set(range(len(network.nodes))) - trace.foreign.keys())
+    return outcome
+
+
+def _explain_the_whole(found: Diagnosis, outcome: Outcome | None) -> None:
+    """A fault that no stretch has shown may take distant nodes, or the model's open dimensions."""
+    bench, network = found.bench, found.bench.network
+    is_huge = network.stored.size > _HUGE_BYTES
+    is_unexplained = found.whole is None and not (found.findings or found.left_out)
+    if is_unexplained and outcome and outcome.error > SHARE and not is_huge:
+        found.whole = bench.judge(Piece(network.stored.whole(), bench.trace.feeds), outcome.reply)
+    whole = found.whole
+    if whole is None or not (gives_no_answer(whole) or whole.status is Status.WRONG):
+        return
+    verdicts = [finding.verdict for finding in found.findings]
+    if any(
+        gives_no_answer(own) if gives_no_answer(whole) else symptom(own) == symptom(whole) for own in verdicts
+    ):
+        return
+
+    search = Search(bench, whole, found.findings, found.judged)
+    has_results = (p for p, names in enumerate(network.makes) if all(map(bench.trace.has, names)))
+    places = [place for place in has_results if place not in bench.trace.foreign]
+    if not is_huge and places and not gives_no_answer(whole) and search.narrow(places):
+        return
+    if not is_huge and places and gives_no_answer(whole) and search.from_the_inputs(places):
+        return
+    _require_valid(bench.trace)
+    piece = Piece(network.model if is_huge else network.stored.whole(), bench.trace.feeds)
+    found.findings.append(Finding(list(range(len(network.nodes))), whole, found.error or 0.0, piece=piece))
+
+
+def _require_valid(trace: Trace) -> None:
+    """A runner that fails on no valid piece of a model may be failing on what makes the model invalid."""
+    no_ranks = (f"it declares no rank for {value.name!r}" for value in rankless(trace.network.model))
+    if faults := [*trace.invalid.values(), *no_ranks]:
+        raise InputError(f"The model is not valid: {faults[0]}. The runner fails on no part of it that is.")

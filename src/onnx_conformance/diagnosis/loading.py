@@ -10,21 +10,23 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 from pathlib import Path
 
 import onnx
 from google.protobuf import json_format, message, text_format
 from onnx import ModelProto, serialization
+from onnx.external_data_helper import uses_external_data
 
 from onnx_conformance.diagnosis import validity, weights
 from onnx_conformance.diagnosis.mending import correct_shapes, mend
+from onnx_conformance.diagnosis.skimming import skimmed
 from onnx_conformance.diagnosis.validity import Fault, InvalidModelError, one_line
+from onnx_conformance.diagnosis.weights import MOST_BYTES, StoredModel
 from onnx_conformance.errors import InputError
 from onnx_conformance.spec.nesting import nodes_in, tensors_in
 from onnx_conformance.spec.training_validity import require_valid_training_info
 
-MOST_BYTES = onnx.checker.MAXIMUM_PROTOBUF
 MOST_TEXT_BYTES = 256 << 20
 MOST_NODES = 1_000_000
 """With every call of a function expanded."""
@@ -54,6 +56,7 @@ def load_structure(path: Path) -> Structure:
     model = _parse(path)
     missing = weights.missing(model, path)
     notes = [f"{missing} The answer is from the graph alone."] if missing else []
+    weights.forget_places(model, path)
     with _validating(path):
         notes += mend(model)
         validity.drop_weights(model)
@@ -71,16 +74,11 @@ def load_structure(path: Path) -> Structure:
     return Structure(inferred, notes, faults)
 
 
-def load_whole(path: Path) -> ModelProto:
-    """The model with its weights in it, and its slips mended. Its nodes' shapes are checked as they are run."""
+def load_stored(path: Path) -> StoredModel:
+    """The model with its slips mended, ready to run. Its nodes' shapes are checked as they are run."""
     model = _parse(path)
     if missing := weights.missing(model, path):
         raise InputError(f"{path}: {missing}")
-    size = path.stat().st_size + weights.size(model, path)
-    if size > MOST_BYTES:
-        raise InputError(
-            f"{path} and its weights take {size >> 20:,} MB, and the limit is {MOST_BYTES >> 20:,} MB."
-        )
     with _validating(path):
         notes = mend(model)
         structure = deepcopy(model)
@@ -89,11 +87,15 @@ def load_whole(path: Path) -> ModelProto:
         afresh = validity.inferred_afresh(structure)
         validity.faults_in(afresh)
         notes += correct_shapes(model, afresh)
-        weights.load(model, path)
-        for tensor in tensors_in(model):
+        stored = StoredModel(model, path, is_mended=bool(notes))
+        for tensor in filterfalse(uses_external_data, tensors_in(model)):
             onnx.checker.check_tensor(tensor)
     _report(path, notes)
-    return model
+    return stored
+
+
+def load_whole(path: Path) -> ModelProto:
+    return load_stored(path).whole()
 
 
 @contextmanager
@@ -117,7 +119,7 @@ def _parse(path: Path) -> ModelProto:
             f"{path} takes {size >> 20:,} MB, and the limit for its format is {limit >> 20:,} MB."
         )
     try:
-        content = path.read_bytes() if form == "protobuf" else _shallow(path.read_text("utf-8-sig"))
+        content = skimmed(path) if form == "protobuf" else _shallow(path.read_text("utf-8-sig"))
         with warnings.catch_warnings(action="ignore"):  # onnx calls its own text syntax experimental.
             model = onnx.load_model_from_string(content, form)
     except _PARSE_ERRORS as error:

@@ -1,157 +1,220 @@
-"""Finding the first node, or the few neighbouring nodes, where a runner goes wrong on a model.
+"""Finding every node, or every few neighbouring nodes, where a runner goes wrong on a model.
 
-Each node is run together with its nearest ancestors, on the oracle's values. So no rounding is inherited from
-further up, and a fusion still fires, since nothing becomes an output that the whole model keeps to itself.
+The model is tried in stretches, on the oracle's values, so no error is inherited from further up. A fusion still
+fires, since nothing becomes an output that the whole model keeps to itself. In a stretch that is not plainly right,
+each node is tried alone, and then with its nearest ancestors. A faulty node is left out from then on.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from collections.abc import Callable, Collection, Hashable, Iterator
+from dataclasses import dataclass, replace
 
 from onnx_conformance.analysis.causes import gist
-from onnx_conformance.diagnosis.pieces import Piece, Traced
-from onnx_conformance.diagnosis.validity import rankless
-from onnx_conformance.errors import InputError
-from onnx_conformance.judging.models import failure, judge
-from onnx_conformance.oracle.expected import identical
-from onnx_conformance.results.verdicts import Status, Verdict
-from onnx_conformance.spec.types import epsilon, is_float
-from onnx_conformance.spec.values import Value
-from onnx_conformance.workers.worker import Worker
+from onnx_conformance.diagnosis.networks import Piece
+from onnx_conformance.diagnosis.trials import Bench
+from onnx_conformance.results.verdicts import MISMATCHES, Stage, Status, Verdict
 
-NEIGHBOURHOOD = 8
-_MISMATCHES = (Status.WRONG, Status.IMPRECISE)
-_FAULTS = (Status.UNSUPPORTED, Status.ERROR, Status.CRASH, Status.TIMEOUT)
-_PLAINLY_RIGHT = Verdict(Status.PASS)
+_NEIGHBOURHOOD, _STRETCH = 8, 32
+_MOST_WEIGHT = 64 << 20
+"""Of a stretch or a neighbourhood, unless one node has more."""
+_NO_ANSWER = (Status.UNSUPPORTED, Status.ERROR, Status.CRASH, Status.TIMEOUT)
 
 
 @dataclass(frozen=True)
 class Finding:
     places: list[int]
     """The fewest nodes that show it."""
-    piece: Piece
     verdict: Verdict
+    error: float = 0.0
+    outputs: list[str] | None = None
+    piece: Piece | None = None
+    """Where it takes what a piece of those nodes does not keep, such as the model's open dimensions."""
 
 
-@dataclass(frozen=True)
-class Bench:
-    traced: Traced
-    worker: Worker
-    timeout: float
+def gives_no_answer(verdict: Verdict) -> bool:
+    return verdict.status in _NO_ANSWER or verdict.stage in (Stage.VALIDITY, Stage.SIGNATURE)
 
-    def verdict(self, piece: Piece, expected: Sequence[Value] | None = None) -> Verdict:
-        """Outputs that are plainly the `expected` ones spare the oracle its bounds."""
-        reply = self.worker.run(piece.model.SerializeToString(), [piece.feeds], self.timeout)
-        if reply.outcome == "inapplicable":
-            raise InputError(
-                f"{self.worker.runner.name} cannot be given this model with these inputs. "
-                "If one of them overrides an initializer, leave it out."
+
+def symptom(verdict: Verdict) -> Hashable:
+    has_a_cause = gives_no_answer(verdict) and verdict.status is not Status.CRASH
+    return verdict.status, verdict.stage, gist(verdict.reason, "") if has_a_cause else ""
+
+
+class Search:
+    def __init__(
+        self, bench: Bench, whole: Verdict | None, findings: list[Finding], judged: set[int]
+    ) -> None:
+        """`whole` is the verdict on the whole model, if it has one. It adds to `findings` and `judged` as it goes."""
+        self._bench, self._network, self._whole = bench, bench.network, whole
+        self.findings, self.judged = findings, judged
+        self._left_out: set[int] = set()
+        self._tried_alone: set[int] = set()
+        self._by_kind: dict[Hashable, Verdict] = {}
+
+    def sweep(
+        self, left_out: Collection[int], loners: Collection[int], on_progress: Callable[[int], None]
+    ) -> None:
+        """`loners` would leave any piece that they are in without a settled answer."""
+        self._left_out = {*left_out, *loners}
+        for place in sorted(set(loners) - set(left_out)):
+            self._alone(place)
+        for stretch in self._stretches():
+            self._examine(stretch)
+            on_progress(stretch[-1] + 1)
+
+    def _counts(self, verdict: Verdict, places: Collection[int]) -> bool:
+        """A piece may be refused for reasons of its own, and an imprecision matters only if the outputs are off."""
+        whole = self._whole
+        if not gives_no_answer(verdict):
+            is_harmless = verdict.status is Status.IMPRECISE and whole and whole.status is Status.PASS
+            return verdict.status in MISMATCHES and not is_harmless
+        if whole is None or not gives_no_answer(whole):
+            return False
+        is_fed = not self._network.foreknown.issuperset(self._network.needs_of(places))
+        return symptom(verdict) == symptom(whole) or (verdict.status is Status.UNSUPPORTED and is_fed)
+
+    def _stretches(self) -> Iterator[list[int]]:
+        """Nodes that make constants go with those that read them."""
+        network, stretch = self._network, list[int]()
+        for place, names in enumerate(network.makes):
+            is_read = any(network.readers[name] for name in names) and set(names).isdisjoint(network.outputs)
+            if place in self._left_out or (network.is_constant(place) and is_read):
+                continue
+            is_heavy = network.weight_of(self._cones([*stretch, place], 1)) > _MOST_WEIGHT
+            if stretch and (len(stretch) == _STRETCH or is_heavy):
+                yield stretch
+                stretch = []
+            stretch.append(place)
+        yield from [stretch] * bool(stretch)
+
+    def _examine(self, stretch: list[int]) -> None:
+        verdict, tried = None, list[int]()
+        for step in (self._by_their_kinds, self._each_alone, self._each_with_ancestors, self._together):
+            places = self._cones(stretch, _NEIGHBOURHOOD)
+            if not places:
+                return
+            if places != tried:
+                verdict, tried = self._bench.glance(places), places
+            if verdict and verdict.status is Status.PASS:
+                self.judged.update(places)
+                return
+            step(stretch, verdict)
+
+    def _working(self, stretch: list[int]) -> list[int]:
+        places = self._cones(stretch, 1)
+        return [p for p in places if self._network.nodes[p].op_type != "Constant" or p in stretch]
+
+    def _by_their_kinds(self, stretch: list[int], verdict: Verdict | None) -> None:
+        """Whether a runner takes a node seldom depends on its values, so one of each kind speaks for the rest."""
+        for place in self._working(stretch) if verdict else ():
+            kind = self._kind_of(place)
+            if kind not in self._by_kind:
+                self._by_kind[kind] = self._alone(place)
+            elif gives_no_answer(own := self._by_kind[kind]) and self._counts(own, [place]):
+                self._add(Finding([place], own))
+
+    def _kind_of(self, place: int) -> Hashable:
+        network, node = self._network, self._network.nodes[place]
+        values = self._bench.trace.of(network.reads[place])
+        inputs = [
+            (
+                getattr(values.get(name), "dtype", None),
+                getattr(values.get(name), "shape", None),
+                name in network.foreknown,
             )
-        if reply.outcome != "outputs":
-            return failure(reply)
-        if expected is not None and _are_plainly(reply.outputs[0], expected):
-            return _PLAINLY_RIGHT
-        return judge(piece.case(), reply).tidied()
+            for name in node.input
+        ]
+        return node.domain, node.op_type, *(a.SerializeToString() for a in node.attribute), *map(str, inputs)
 
-    def on(self, places: Collection[int], outputs: Collection[str] | None = None) -> Verdict:
-        if self.traced.foreign.intersection(places):
-            return Verdict(Status.UNSPECIFIED)
-        piece = self.traced.piece(places, outputs)
-        return self.verdict(piece, [self.traced.values[value.name] for value in piece.model.graph.output])
+    def _each_alone(self, stretch: list[int], _: Verdict | None) -> None:
+        for place in self._working(stretch):
+            if place not in self._tried_alone:
+                self._alone(place)
 
-    def whole(self) -> Verdict:
-        traced = self.traced
-        if traced.foreign:
-            reply = self.worker.run(traced.model.SerializeToString(), [traced.feeds], self.timeout)
-            if reply.outcome == "outputs":
-                return Verdict(Status.UNSPECIFIED, "It has nodes that no specification covers.")
-        expected = [traced.values[value.name] for value in traced.model.graph.output]
-        return self.verdict(Piece(traced.model, traced.feeds), expected)
+    def _alone(self, place: int) -> Verdict:
+        self._tried_alone.add(place)
+        verdict, error = self._bench.on([place])
+        if self._counts(verdict, [place]):
+            self._add(Finding([place], verdict, error))
+        elif verdict.status in (Status.PASS, Status.IMPRECISE):
+            self.judged.add(place)
+        return verdict
 
+    def _each_with_ancestors(self, stretch: list[int], _: Verdict | None) -> None:
+        for place in stretch:
+            if len(cone := self._cones([place], _NEIGHBOURHOOD)) > 1:
+                self.narrow(cone)
 
-def _are_plainly(actual: Value, expected: Value) -> bool:
-    if isinstance(expected, list):
-        return (
-            isinstance(actual, list)
-            and len(actual) == len(expected)
-            and all(map(_are_plainly, actual, expected))
-        )
-    if not (isinstance(actual, np.ndarray) and isinstance(expected, np.ndarray)):
-        return False
-    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
-        return False
-    same = identical(actual, expected, True)
-    if same.all() or not is_float(expected.dtype) or expected.dtype.itemsize < 4:
-        return bool(same.all())
-    size = np.abs(expected[np.isfinite(expected)])
-    with np.errstate(all="ignore"):
-        reach = 16 * epsilon(expected.dtype) * (np.abs(expected) + np.median(size) if size.size else 0)
-        return bool(
-            (same | ((np.abs(actual - expected) <= reach) & (actual != expected) & np.isfinite(reach))).all()
-        )
+    def _together(self, stretch: list[int], verdict: Verdict | None) -> None:
+        if verdict and self._counts(verdict, places := self._cones(stretch, _NEIGHBOURHOOD)):
+            self.narrow(places)
 
+    def _add(self, finding: Finding) -> None:
+        self.findings.append(finding)
+        self.judged.update(finding.places)
+        self._left_out.update(p for p in finding.places if self._network.nodes[p].op_type != "Constant")
 
-def shows(whole: Verdict) -> Callable[[Verdict], bool]:
-    """Whether a piece's result is the fault that is looked for. A piece may be refused for reasons of its own."""
-    if whole.status in _FAULTS:
-        cause = gist(whole.message, "")
-        return lambda verdict: (
-            verdict.status is whole.status
-            and (verdict.status is Status.CRASH or gist(verdict.message, "") == cause)
-        )
-    return lambda verdict: (
-        verdict.status is Status.WRONG or (verdict.status is Status.IMPRECISE and whole.status in _MISMATCHES)
-    )
+    def _cones(self, places: Collection[int], size: int) -> list[int]:
+        return sorted({near for p in places if p not in self._left_out for near in self._cone(p, size)})
 
+    def _cone(self, place: int, size: int) -> list[int]:
+        """A node and its nearest ancestors, with all the nodes that make their constants."""
+        network, found, count = self._network, [place], 1
+        for reader in found:
+            for maker in (network.maker[name] for name in network.reads[reader] if name in network.maker):
+                if maker in found or maker in self._left_out:
+                    continue
+                is_free = network.is_constant(maker)
+                if is_free or (count < size and network.weight_of([*found, maker]) <= _MOST_WEIGHT):
+                    found.append(maker)
+                    count += not is_free
+        return found
 
-def locate(bench: Bench, whole: Verdict, on_progress: Callable[[int, int], None]) -> Finding | None:
-    traced, is_it = bench.traced, shows(whole)
-    for place, node in enumerate(traced.nodes):
-        on_progress(place + 1, len(traced.nodes))
-        # What the ancestors may carry in widens the bounds, so a node that is off at all is also tried alone.
-        for size in (NEIGHBOURHOOD, 1) if node.op_type != "Constant" else ():
-            verdict = bench.on(cone := traced.cone(place, size))
-            if is_it(verdict):
-                return _fewest(bench, cone, is_it)
-            if verdict is _PLAINLY_RIGHT:
-                break
-    everything = [place for place in range(len(traced.nodes)) if place not in traced.foreign]
-    if whole.status in (Status.WRONG, *_FAULTS):
-        if is_it(bench.on(everything)):
-            return _fewest(bench, everything, is_it)
-        _require_valid(traced)
-        # It takes what a piece does not keep, such as the model's open dimensions.
-        return Finding(everything, Piece(traced.model, traced.feeds), whole)
-    return None
+    def narrow(self, places: list[int]) -> bool:
+        """Whether these nodes show a fault. If so, drop ever shorter runs of them, and then outputs, while it stays."""
+        verdict, error = self._bench.on(places)
+        if not self._counts(verdict, places):
+            self.judged.update(places if verdict.status in (Status.PASS, Status.IMPRECISE) else ())
+            return False
+        found = Finding(places, verdict, error)
 
+        def smaller(places: list[int], outputs: list[str] | None = None) -> Finding:
+            own, error = self._bench.on(places, outputs)
+            return Finding(places, own, error, outputs) if symptom(own) == symptom(verdict) else found
 
-def _require_valid(traced: Traced) -> None:
-    """A runner that fails on no valid piece of a model may be failing on what makes the model invalid."""
-    faults = [
-        *traced.faults.values(),
-        *(f"it declares no rank for {v.name!r}" for v in rankless(traced.model)),
-    ]
-    if faults:
-        raise InputError(f"The model is not valid: {faults[0]}. The runner fails on no part of it that is.")
+        run = max(len(places) // 2, 1)
+        while run:
+            before = found.places
+            for start in reversed(range(0, len(before), run)):
+                dropped = set(before[start : start + run])
+                if rest := [place for place in found.places if place not in dropped]:
+                    found = smaller(rest)
+            run = run // 2 if run > 1 or found.places == before else 1
+        found = replace(found, outputs=self._network.results_of(found.places))
+        for name in found.outputs or ():
+            if others := [other for other in found.outputs or () if other != name]:
+                found = smaller(found.places, others)
+        self._add(found)
+        return True
 
+    def from_the_inputs(self, places: list[int]) -> bool:
+        """Whether the model fails as the whole does when it is cut short, with its inputs declared as they are.
 
-def _fewest(bench: Bench, places: list[int], is_it: Callable[[Verdict], bool]) -> Finding:
-    """Drop ever shorter runs of nodes, and then outputs, for as long as the fault stays."""
-    run = max(len(places) // 2, 1)
-    while run:
-        count = len(places)
-        for dropped in [places[start : start + run] for start in range(0, count, run)][::-1]:
-            rest = [place for place in places if place not in dropped]
-            if rest and is_it(bench.on(rest)):
-                places = rest
-        run = run // 2 if run > 1 or len(places) == count else 1
-    outputs = [value.name for value in bench.traced.piece(places).model.graph.output]
-    for name in list(outputs):
-        if (rest_of_outputs := [other for other in outputs if other != name]) and is_it(
-            bench.on(places, rest_of_outputs)
+        Bisection finds the node at which that starts.
+        """
+        assert self._whole is not None
+        sound, failing, found = -1, len(places), None
+        while failing - sound > 1:
+            middle = (sound + failing) // 2 if found else len(places) - 1
+            piece = self._bench.opening(places[: middle + 1])
+            verdict = self._bench.failure(piece.model, self._bench.sender.piece(piece))
+            if verdict and symptom(verdict) == symptom(self._whole):
+                failing, found = middle, Finding([places[middle]], verdict, piece=piece)
+            else:
+                sound = middle
+        if found and not self.narrow(
+            self._network.behind(self._network.makes[found.places[0]], lambda _: False)
         ):
-            outputs = rest_of_outputs
-    return Finding(places, bench.traced.piece(places, outputs), bench.on(places, outputs))
+            self._add(found)
+        return found is not None

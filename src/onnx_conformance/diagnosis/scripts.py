@@ -145,13 +145,17 @@ def scripts(case: Case, runner: Runner) -> Iterator[tuple[str, Data, list[Path]]
             needs_ml_dtypes=data.needs_ml_dtypes,
         )
 
+    # Our runners share modules between their folders.
+    shared = [runner.folder, *built_in().values()]
     direct = runner.folder / "direct.py"
     if runner.is_built_in and direct.exists() and _is_plain(case) and _takes_the_options(direct, runner):
-        yield script(_pruned(direct.read_text(), {"load"}), "load", takes_path=True), data, []
+        backend = _pruned(direct.read_text(), {"load"})
+        yield script(backend, "load", takes_path=True), data, imported_modules(backend, shared)
+    if runner.settings.command:
+        yield script(render("command.py", runner), "load", takes_path=True), data, []
     if runner.adapter is None or runner.settings.command:
         return
     entry = "transform" if runner.role == "transformer" else "load_file" if case.files else "load"
     backend = _pruned(runner.adapter.read_text("utf-8-sig"), {entry, "configure_adapter"})
-    # Our adapters share modules between their folders.
-    folders = [runner.folder, *built_in().values()] if runner.is_built_in else [runner.adapter.parent]
+    folders = shared if runner.is_built_in else [runner.adapter.parent]
     yield script(backend, entry, takes_path=entry == "load_file"), data, imported_modules(backend, folders)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import onnx
 from onnx import ModelProto, numpy_helper
 
-from onnx_conformance.diagnosis.locate import Bench, Finding
-from onnx_conformance.diagnosis.pieces import Piece
+from onnx_conformance.diagnosis.networks import Piece
 from onnx_conformance.oracle import best_values
-from onnx_conformance.results.verdicts import Verdict
 from onnx_conformance.spec.checking import check_model
 from onnx_conformance.spec.types import Array
 from onnx_conformance.spec.values import type_of
@@ -21,22 +18,23 @@ _SMALL_ENOUGH = 4
 _INVALID = (ValueError, LookupError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 
 
-def shrink(bench: Bench, finding: Finding, is_it: Callable[[Verdict], bool]) -> Finding:
+def shrink(piece: Piece, shows: Callable[[Piece], bool]) -> None:
     """Axes of one length are cut together, since they are likely to be the same axis."""
-    if bench.traced.foreign or not all(isinstance(x, np.ndarray) for x in finding.piece.feeds.values()):
-        return finding
-    graph = finding.piece.model.graph
-    shapes = [*(x.shape for x in finding.piece.feeds.values()), *(tuple(t.dims) for t in graph.initializer)]
+    if not all(isinstance(x, np.ndarray) for x in piece.feeds.values()):
+        return
+    shapes = [
+        *(x.shape for x in piece.feeds.values()),
+        *(tuple(t.dims) for t in piece.model.graph.initializer),
+    ]
     for length in sorted({size for shape in shapes for size in shape if size > _SMALL_ENOUGH}, reverse=True):
         for shorter in (size for size in (2, 4, 16, 64, length // 2) if size < length):
             try:
-                piece = _cut(finding.piece, length, shorter)
+                smaller = _cut(piece, length, shorter)
             except _INVALID:
                 continue
-            if is_it(verdict := bench.verdict(piece)):
-                finding = replace(finding, piece=piece, verdict=verdict)
+            if shows(smaller):
+                piece = smaller
                 break
-    return finding
 
 
 def _cut(piece: Piece, length: int, shorter: int) -> Piece:

@@ -73,15 +73,20 @@ def _is_alike(one: Verdict, other: Verdict) -> bool:
 
 
 def _judge_model(case: Case, model: onnx.ModelProto, in_float16: Case | None) -> Verdict:
+    return judge_form(case.model, model) or _judge_values(case, model, in_float16)
+
+
+def judge_form(original: onnx.ModelProto, model: onnx.ModelProto) -> Verdict | None:
+    """None if the transformed model is valid, and has the original's signature."""
     try:
         check_model(model)
     except _REJECTIONS as error:
         return Verdict(Status.WRONG, str(error), Stage.VALIDITY)
-    if calls := lost_calls(case.model, model, nodes_of(model)):
+    if calls := lost_calls(original, model, nodes_of(model)):
         return Verdict(Status.WRONG, f"it {calls[0]}", Stage.VALIDITY)
-    if change := _changed_signature(case, model):
+    if change := _changed_signature(original, model):
         return Verdict(Status.WRONG, change, Stage.SIGNATURE)
-    return _judge_values(case, model, in_float16)
+    return None
 
 
 def _judge_values(case: Case, model: onnx.ModelProto, in_float16: Case | None) -> Verdict:
@@ -112,9 +117,9 @@ def lost_calls(before: onnx.ModelProto, after: onnx.ModelProto, nodes: Iterable[
     ]
 
 
-def _changed_signature(case: Case, model: onnx.ModelProto) -> str:
+def _changed_signature(original: onnx.ModelProto, model: onnx.ModelProto) -> str:
     """An input may gain a default, as it must below IR version 4, and a dimension may be left open or be found."""
-    before, after = case.model.graph, model.graph
+    before, after = original.graph, model.graph
     defaults = {tensor.name for tensor in after.initializer} - {value.name for value in before.input}
     sides = {
         "inputs": (list(before.input), [value for value in after.input if value.name not in defaults]),

@@ -268,6 +268,8 @@ def product(a: Array, b: Array) -> Bounded:
     """`a @ b` under the rule for sums."""
     if a.dtype.kind != "f":
         return exact(np.asarray(a @ b, a.dtype))
+    if not current().wants_bounds:
+        return exact(a @ b)
     y = summed(a @ b, np.abs(a) @ np.abs(b), a.shape[-1], whole=are_whole(a, b))
     return y.widened(operand_error(np.matmul, a, b))
 

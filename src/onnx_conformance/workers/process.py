@@ -72,7 +72,7 @@ class Process:
         self._watched = [self._replies, self._stderr.fileno()]
         os.set_blocking(self._requests, False)
         self._meter = psutil.Process(self._child.pid)
-        self._memory_limit = memory_limit
+        self.memory_limit = memory_limit
         self._unsent = memoryview(b"")
         self._received = bytearray()
         self._output = b""
@@ -149,8 +149,8 @@ class Process:
             raise TimeoutError
         if now > self._next_check:
             self._next_check = now + _POLL_SECONDS
-            if self.memory() > self._memory_limit:
-                raise DiedError(f"it was stopped for using more than {self._memory_limit >> 20} MB of memory")
+            if self.memory() > self.memory_limit:
+                raise DiedError(f"it was stopped for using more than {self.memory_limit >> 20} MB of memory")
 
     def _cause_of_death(self) -> str:
         code = self._child.returncode

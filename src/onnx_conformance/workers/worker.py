@@ -51,6 +51,10 @@ class Reply:
     casts: str = ""
 
 
+def _encoded(feeds: Sequence[Mapping[str, Any]], buffers: list[bytes]) -> list[dict[str, Any]]:
+    return [{name: wire.encode(value, buffers) for name, value in given.items()} for given in feeds]
+
+
 class Worker:
     def __init__(self, runner: Runner, launch: Launch) -> None:
         self.runner = runner
@@ -106,15 +110,27 @@ class Worker:
     ) -> Reply:
         """`files` are the model's external data. Raises StartError if no child can be started."""
         buffers = [model]
-        request: dict[str, Any] = {
-            "feeds": [{name: wire.encode(value, buffers) for name, value in given.items()} for given in feeds]
-        }
+        request: dict[str, Any] = {"feeds": _encoded(feeds, buffers)}
         if not files:
             return self._confirmed(request, buffers, timeout)
         with TemporaryDirectory() as folder:
             for name, content in {"model.onnx": model, **files}.items():
                 Path(folder, name).write_bytes(content)
             return self._confirmed(request | {"path": f"{folder}/model.onnx"}, buffers, timeout)
+
+    def run_file(self, path: Path, feeds: Sequence[Mapping[str, Any]], timeout: float) -> Reply:
+        """For a model that is too large to send. The outcome is `inapplicable` if the adapter loads no files."""
+        if self.runner.adapter is None:
+            return Reply("inapplicable")
+        buffers = [b""]
+        request = {"feeds": _encoded(feeds, buffers), "path": str(path)}
+        return self._confirmed(request, buffers, timeout)
+
+    def make_room(self, size: int) -> None:
+        """Let the child hold so many bytes more than the limit, as it must for a large model's weights."""
+        self._limit = memory_limit() + size
+        if self._process is not None:
+            self._process.memory_limit = self._limit
 
     def call(self, function: str, arguments: Sequence[Any], timeout: float) -> Reply:
         """The result of one of the adapter's optional functions is the only item of `outputs`.

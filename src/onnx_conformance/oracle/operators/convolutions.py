@@ -21,6 +21,7 @@ from onnx_conformance.oracle.accuracy import (
 from onnx_conformance.oracle.meanings import Ints, Node, Real, Tensor, as_number, defines
 from onnx_conformance.oracle.operators import sampling
 from onnx_conformance.oracle.operators.windows import Window, note_early_same
+from onnx_conformance.oracle.trial import current
 from onnx_conformance.spec.types import Array, is_integer
 
 
@@ -75,6 +76,8 @@ def _plus_bias(
     """`products(x, w) + b` under the rule for sums, where each element has so many products."""
     bias = np.zeros(()) if b is None else b.reshape(-1, *[1] * (w.ndim - 2))
     y = products(x, w) + bias
+    if not current().wants_bounds:
+        return exact(y)
     size = products(np.abs(x), np.abs(w)) + np.abs(bias)
     return summed(y, size, terms + 1, whole=are_whole(x, w, bias)).widened(operand_error(products, x, w))
 
