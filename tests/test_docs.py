@@ -34,7 +34,7 @@ def test_a_pages_commands_run_in_order(cli, page):
     shutil.copytree(cli.cwd / "small", cli.cwd / "reports")
     for words in commands(page):
         is_long = words[0] == "run" and "--shard" not in words
-        cli(*words, *["--shard", "1/499"] * is_long)
+        cli(*words, *["--shard", "1/499"] * is_long, status=int(words[0] == "search"))
 
 
 @pytest.mark.slow

@@ -221,6 +221,44 @@ jobs:
           path: night
           retention-days: 7
 
+  # Each night has a seed of its own. What is found is for people to read, and changes no published result.
+  search:
+    needs: build-zoo
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [onnxruntime, openvino, tract, onnxscript, onnxslim, onnxoptimizer]
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: pip install ".[images]"
+      - uses: actions/download-artifact@v8
+        with:
+          name: zoo
+          path: cache/zoo
+      # The status 1 says that there are findings, as there always are. A search that did not start has no summary.
+      - run: |
+          onnx-conformance search --runner "$RUNNER" --minutes 30 --seed "$SEED" --out found > found.txt || [ -s found.txt ]
+          sed 's/^/    /' found.txt >> "$GITHUB_STEP_SUMMARY"
+        env:
+          RUNNER: ${{ matrix.runner }}==latest
+          SEED: ${{ github.run_number }}
+          ONNX_CONFORMANCE_CACHE: cache
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: findings-${{ matrix.runner }}
+          path: found
+          retention-days: 30
+
   # Those jobs could have written any cache or artifact, so this one restores no cache and takes only their journals.
   publish:
     needs: [run, zoo]

@@ -10,6 +10,7 @@ _CLASSICAL = [
 
 SUITE = Suite(
     Tag.CELLS | Tag.SCORE | Tag.ONE_NODE,
+    {"real_sizes": Tag.COSTLY},
     views=[
         View(
             "deprecated",

@@ -7,6 +7,7 @@ _OPERATORS = ["operators/*uantize*", "operators/QLinear*", "operators/*Integer"]
 
 SUITE = Suite(
     Tag.IN_GRAPHS,
+    {"Networks": Tag.COSTLY},
     views=[
         View(
             "quantization",

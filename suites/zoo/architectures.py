@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from onnx import ModelProto
+
 from onnx_conformance.cases.case import Unwritten, WrittenCase
 from onnx_conformance.cases.declarations import DECLARED
 from onnx_conformance.cases.suites import origin
+from onnx_conformance.judging.exported_models import feeds_for
 from onnx_conformance.spec.contents import Contents
+from onnx_conformance.spec.values import Value
 
-from . import answers, inventory
+from . import answers, inventory, store, writing
 from .recipes import EXPORTED, Model, Recipe
 
 _WHOLE = "Bert"
@@ -33,6 +37,16 @@ class ModelRef:
 
     def build(self) -> WrittenCase | Unwritten:
         return answers.case_of(self.model)
+
+    def is_stored(self) -> bool:
+        return store.has(writing.file_of(self.model))
+
+    def stored(self) -> tuple[ModelProto, dict[str, Value]] | None:
+        record = writing.written(self.model)
+        if "model" not in record:
+            return None
+        proto = ModelProto.FromString(record["model"])
+        return proto, feeds_for(proto, record["inputs"][0])
 
 
 class Architecture:

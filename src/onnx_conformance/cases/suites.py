@@ -48,6 +48,8 @@ class Tag(IntFlag):
     """A case is about training, so it says nothing of its subject in inference."""
     PROGRAMS = auto()
     """Programs for exporters."""
+    COSTLY = auto()
+    """A case is large or calls a tool, so a search does not grow its models from it."""
     UNOFFICIAL = auto()
     """From another package. The engine sets this."""
     VENDOR = auto()

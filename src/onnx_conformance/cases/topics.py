@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from numpy.random import Generator
 from onnx import ModelProto
 
 from onnx_conformance.cases.case import PROFILES, Case
@@ -46,10 +47,11 @@ class GraphRef:
     arguments: dict[str, Any]
     level: int
 
-    def program(self) -> Program:
-        return self.scenario.function(
-            Draw.seeded(self.id, self.schema, self.type, self.opset), **self.arguments
-        )
+    def program(self, rng: Generator | None = None) -> Program:
+        """`rng` gives it other data than its id does."""
+        draw = Draw.seeded(self.id, self.schema, self.type, self.opset)
+        draw.rng = rng or draw.rng
+        return self.scenario.function(draw, **self.arguments)
 
     def outline(self) -> ModelProto:
         program = self.program()
@@ -73,6 +75,7 @@ class Topic:
         self.operator = subject
         self.suite, self.source = origin(suite)
         self._declare = declare
+        self.is_derived = declare is not None
         self.scenarios: list[GraphScenario] = []
         DECLARED.append(self)
 
@@ -107,11 +110,11 @@ class Topic:
             declare(self)
         level = PROFILES.index(profile)
         refs = (
-            ref for scenario in self.scenarios if scenario.level <= level for ref in self._refs_of(scenario)
+            ref for scenario in self.scenarios if scenario.level <= level for ref in self.refs_of(scenario)
         )
         return (ref for ref in refs if ref.level <= level)
 
-    def _refs_of(self, scenario: GraphScenario) -> Iterator[GraphRef]:
+    def refs_of(self, scenario: GraphScenario) -> Iterator[GraphRef]:
         seen: set[int | str] = set()
         unseen: set[str] | None = None
         for opset in scenario.opsets:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from onnx_conformance.cli import cases, models, results, run, runners, scope, testing
+from onnx_conformance.cli import bisect, cases, models, results, run, runners, scope, search, testing
 from onnx_conformance.cli.terminal import show_warnings
 from onnx_conformance.errors import ExtraError, InputError, StartError
 from onnx_conformance.texts import plain
@@ -42,6 +42,8 @@ def main() -> None:
 
 for command in (
     run.run,
+    search.search,
+    bisect.bisect,
     testing.pytest_,
     cases.list_,
     cases.explain,

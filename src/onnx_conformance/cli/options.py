@@ -53,23 +53,26 @@ def claim_of(flags: Mapping[str, Any]) -> "Claim":
     return Claim.read({key: value for key, value in flags.items() if value != ()}, "--{}")
 
 
-def _seconds(_: click.Context, __: click.Parameter, seconds: float) -> float:
-    if not 0 < seconds < math.inf:
-        raise click.BadParameter(f"{seconds} is not a positive number of seconds.")
-    return seconds
+def positive(_: click.Context, parameter: click.Parameter, amount: float | None) -> float | None:
+    if amount is not None and not 0 < amount < math.inf:
+        unit = "minutes" if parameter.name == "minutes" else "seconds"
+        raise click.BadParameter(f"{amount} is not a positive number of {unit}.")
+    return amount
 
 
 timeout = click.option(
     "--timeout",
     default=TIMEOUT,
-    callback=_seconds,
+    callback=positive,
     metavar="SECONDS",
     show_default=True,
     help="For each case.",
 )
 
 
-def one_runner(name: str | None, backend: str | None, python: str | None) -> "Runner":
+def one_runner(
+    name: str | None, backend: str | None, python: str | None, flags: "Claim | None" = None
+) -> "Runner":
     """With neither, the one that the project names."""
     from onnx_conformance.execution.project import Project
     from onnx_conformance.spec.claims import Claim
@@ -77,7 +80,7 @@ def one_runner(name: str | None, backend: str | None, python: str | None) -> "Ru
     project = Project.around(Path.cwd())
     if (name and backend) or not (name or backend or len([*project.runners, *project.backends]) == 1):
         raise click.UsageError("Give either --runner or --backend.")
-    return project.chosen([name] if name else [], [backend] if backend else [], python, Claim())[0]
+    return project.chosen([name] if name else [], [backend] if backend else [], python, flags or Claim())[0]
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from onnx_conformance.errors import InputError
-from onnx_conformance.execution.bench import StartedRunner, Task, close_workers
+from onnx_conformance.execution.bench import StartedRunner, close_workers
 from onnx_conformance.workers.environments import Launch, prepare
 from onnx_conformance.workers.runners import Runner, resolve
 
@@ -42,7 +42,7 @@ class _Batch:
     def __init__(
         self,
         function: Callable[..., Any],
-        tasks: Sequence[Task],
+        tasks: Sequence[Any],
         started_runners: Sequence[StartedRunner],
         timeout: float,
     ) -> None:

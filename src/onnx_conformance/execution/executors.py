@@ -10,14 +10,19 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
-from onnx_conformance.execution.bench import StartedRunner, Task, close_workers, run_batch
-from onnx_conformance.results.rows import Row
+from onnx_conformance.execution.bench import StartedRunner, close_workers
 
 BATCH_SECONDS = 0.4
 """Long enough to hide the cost of a task, and short enough that an interrupt loses little."""
 _LARGEST_BATCH = 500
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+Work = Callable[[Sequence[_T], Sequence[StartedRunner], float], list[_R]]
+"""What is done with a batch of tasks, given the runners and a time limit."""
 
 
 class _Inline(Executor):
@@ -58,31 +63,37 @@ def local_executor(jobs: int) -> Iterator[Executor]:
         pool.shutdown(cancel_futures=True)
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _timed(
-    tasks: Sequence[Task], started_runners: Sequence[StartedRunner], timeout: float
-) -> tuple[float, list[tuple[int, Row]]]:
+    work: Work[_T, _R], tasks: Sequence[_T], started_runners: Sequence[StartedRunner], timeout: float
+) -> tuple[float, list[_R]]:
     start = time.monotonic()
-    rows = run_batch(tasks, started_runners, timeout)
-    return (time.monotonic() - start) / len(tasks), rows
+    results = work(tasks, started_runners, timeout)
+    return (time.monotonic() - start) / len(tasks), results
 
 
 def execute(
     executor: Executor,
     jobs: int,
-    tasks: Sequence[Task],
+    tasks: Sequence[_T],
     started_runners: Sequence[StartedRunner],
     timeout: float,
     seconds: float,
-) -> Iterator[list[tuple[int, Row]]]:
-    """The rows of each batch, as it finishes. Batches grow and shrink to take about `seconds`."""
-    pending: set[Future[tuple[float, list[tuple[int, Row]]]]] = set()
+    work: Work[_T, _R],
+) -> Iterator[list[_R]]:
+    """The results of each batch, as it finishes. Batches grow and shrink to take about `seconds`."""
+    pending: set[Future[tuple[float, list[_R]]]] = set()
     start, size = 0, 1
     while pending or start < len(tasks):
         while start < len(tasks) and len(pending) < 2 * jobs - 1:
-            pending.add(executor.submit(_timed, tasks[start : start + size], started_runners, timeout))
+            batch = tasks[start : start + size]
+            pending.add(executor.submit(partial(_timed, work), batch, started_runners, timeout))
             start += size
         done, pending = wait(pending, return_when=FIRST_COMPLETED)
         for future in done:
-            seconds_each, rows = future.result()
+            seconds_each, results = future.result()
             size = max(1, min(2 * size, _LARGEST_BATCH, int(seconds / (seconds_each + 1e-6))))
-            yield rows
+            yield results

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -19,8 +18,8 @@ from onnx_conformance.cases.scoping import is_planned
 from onnx_conformance.cases.suites import Tag, declaration, packages, tags_of
 from onnx_conformance.errors import InputError
 from onnx_conformance.execution import cluster, folder
-from onnx_conformance.execution.bench import StartedRunner, close_workers, start_all
-from onnx_conformance.execution.executors import BATCH_SECONDS, execute, local_executor
+from onnx_conformance.execution.bench import StartedRunner, close_workers, run_batch, start_all
+from onnx_conformance.execution.executors import BATCH_SECONDS, cores, execute, local_executor
 from onnx_conformance.execution.folder import Earlier
 from onnx_conformance.results import journal
 from onnx_conformance.results.headers import Header
@@ -99,7 +98,7 @@ def run(plan: Plan, on_progress: Callable[[int, int], None]) -> list[StartedRunn
         jobs = min(plan.jobs or _default_jobs([ref for ref, _ in tasks]), max(len(tasks), 1))
         executor, jobs = on_cluster or (stack.enter_context(local_executor(jobs)), jobs)
         seconds = cluster.BATCH_SECONDS if on_cluster else BATCH_SECONDS
-        for batch in execute(executor, jobs, tasks, started_runners, plan.timeout, seconds):
+        for batch in execute(executor, jobs, tasks, started_runners, plan.timeout, seconds, run_batch):
             for index, writer in writers.items():
                 writer.append(row for owner, row in batch if owner == index)
             done += len(batch)
@@ -125,8 +124,7 @@ def _weight(ref: Ref) -> int:
 
 def _default_jobs(refs: Sequence[Ref]) -> int:
     cases = sum(map(_weight, refs))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(cores, 8, cases // _CASES_WORTH_A_JOB))
+    return max(1, min(cores(), 8, cases // _CASES_WORTH_A_JOB))
 
 
 def _start_journal(

@@ -106,12 +106,13 @@ def evaluate(
     *,
     expand_functions: bool = False,
     steady_shapes: bool = False,
+    most_elements: int | None = None,
 ) -> Answer:
     """`expand_functions` prefers a schema's function body to our own meaning, to check one by the other.
 
     `steady_shapes` promises that no shape depends on rounding, so that the probes can wait until they are needed.
     """
-    trial = Trial(arithmetic, expand_functions=expand_functions)
+    trial = Trial(arithmetic, expand_functions=expand_functions, most_elements=most_elements)
     feeds = with_initializers(model.graph, feeds)  # Decoded once for all the probes.
     plain = one_pass(model, feeds, trial)
     if trial.unspecified or not trial.needs_probes:

@@ -15,6 +15,7 @@ from onnx_conformance.oracle.accuracy import Bounded, by_either, carry
 from onnx_conformance.oracle.arithmetic import FLOAT32, FLOAT64
 from onnx_conformance.oracle.expected import Expected, settle
 from onnx_conformance.oracle.meanings import Map, Meaning, Node, UnknownOperatorError, meaning_of
+from onnx_conformance.oracle.sizes import require_room
 from onnx_conformance.oracle.trial import computing_in, current
 from onnx_conformance.spec.schemas import Schema, in_force, plain_domain
 from onnx_conformance.spec.types import (
@@ -122,6 +123,8 @@ class Scope:
         return in_force(domain, node.op_type, self.opsets.get(domain, 0))
 
     def _apply(self, node: NodeProto, inputs: list[Value]) -> list[Result]:
+        if most := current().most_elements:
+            require_room(node.op_type, inputs, most)
         domain = plain_domain(node.domain)
         given = dict(self._attributes(node))
         if local := self.functions.get((domain, node.op_type, node.overload)):

@@ -26,6 +26,8 @@ class Trial:
     needs_probes: bool = False
     unspecified: dict[str, None] = field(default_factory=dict)
     expand_functions: bool = False
+    most_elements: int | None = None
+    """A node that would make far more than this raises ValueError."""
     wants_bounds: bool = True
     """False in a pass of which only the values are read."""
     has_second_reading: bool = False

@@ -23,6 +23,7 @@ _ASKING = (
     "types",
     "opsets",
     "precision",
+    "search",
 )
 
 
@@ -65,6 +66,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="tf32|bfloat16|float16",
         help="judge float32 by the bounds of this arithmetic",
     )
+    add(
+        "--onnx-search",
+        type=int,
+        metavar="N",
+        help="look for bugs with N generated models, in place of the cases",
+    )
+    add("--onnx-seed", type=int, default=0, metavar="S", help="the seed of that search (default 0)")
     add("--onnx-python", metavar="PATH", help="the interpreter that has the backend installed")
     add("--onnx-cases", metavar="DIR", help="ONNX test folders to run in place of the suites")
     add(

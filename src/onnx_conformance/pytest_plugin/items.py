@@ -84,7 +84,7 @@ def _test_name(ref: Ref) -> str:
     return parts.through_scenario if frameworks_of(ref) else parts.through_type
 
 
-class _Item(pytest.Item):
+class Item(pytest.Item):
     def __init__(self, *, name: str, gate: RunnerGate, **node: Any) -> None:
         name = plain(f"{name}[{gate.runner.name}]")
         # An id that pytest derives from a name with brackets is not equal to the one that --lf reads back.
@@ -101,7 +101,7 @@ class _Item(pytest.Item):
         return super().repr_failure(excinfo, style)
 
 
-class Cases(_Item):
+class Cases(Item):
     def __init__(self, *, refs: list[Ref], **node: Any) -> None:
         super().__init__(**node)
         self.refs = refs
@@ -144,7 +144,7 @@ class Cases(_Item):
             pytest.fail("\n\n".join(shown), pytrace=False)
 
 
-class StaleEntries(_Item):
+class StaleEntries(Item):
     def __init__(self, *, selection: Selection, **node: Any) -> None:
         super().__init__(**node)
         self.selection = selection

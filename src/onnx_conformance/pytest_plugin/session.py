@@ -20,6 +20,7 @@ from onnx_conformance.gates.updating import Seen
 from onnx_conformance.locations import shipped
 from onnx_conformance.pytest_plugin import DEFAULT_EXPECTATIONS
 from onnx_conformance.pytest_plugin.items import Cases, Root, RunnerGate
+from onnx_conformance.pytest_plugin.searching import Searches
 from onnx_conformance.spec import claims
 from onnx_conformance.spec.claims import Claim
 from onnx_conformance.spec.ids import CaseId
@@ -35,6 +36,13 @@ class Conformance:
             raise InputError(
                 f"--onnx-timeout must be a positive number of seconds, not {option.onnx_timeout}."
             )
+        is_searching = option.onnx_search is not None
+        if is_searching and (
+            option.onnx_search < 1 or option.onnx_seed < 0 or option.onnx_update_expectations
+        ):
+            raise InputError(
+                "--onnx-search takes a positive number and a seed that is not negative, and updates no expectations."
+            )
         folder = Path(option.onnx_cases) if option.onnx_cases else None
         project = Project.around(config.rootpath)
         claim = Claim.read({key: config.getoption(f"onnx_{key}") for key in claims.KEYS}, "--onnx-{}")
@@ -43,7 +51,7 @@ class Conformance:
         )
         paths = config.getini("pythonpath")
         runners = project.chosen(option.onnx_runner, option.onnx_backend, option.onnx_python, claim, paths)
-        self.refs = self._claim_arguments(self.selection.refs(runners), suites)
+        self.refs = self._claim_arguments([] if is_searching else self.selection.refs(runners), suites)
         self.is_updating: bool = option.onnx_update_expectations
         self.files: dict[Path, ExpectationsFile] = {}
         self.gates = []
@@ -100,8 +108,9 @@ class Conformance:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Session):
+            kind = Root if self.config.option.onnx_search is None else Searches
             arguments = {"refs": self.refs, "gates": self.gates, "selection": self.selection}
-            report.result.append(Root.from_parent(collector, name=Root.NAME, nodeid=Root.NAME, **arguments))
+            report.result.append(kind.from_parent(collector, name=Root.NAME, nodeid=Root.NAME, **arguments))
         return report
 
     @pytest.hookimpl(wrapper=True)

@@ -79,6 +79,11 @@ class Schema:
         attributes: dict[str, Any] = self.raw.attributes
         return {name: attribute.type.value for name, attribute in attributes.items()}
 
+    @cached_property
+    def signature(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The names of its inputs and of its attributes. Siblings, such as ReduceMax and ReduceMin, have the same."""
+        return tuple(name for name, _ in self.inputs), tuple(sorted(self.attributes))
+
     def input(self, index: int) -> tuple[str, str]:
         """The formal that an actual input binds; extra ones go to the variadic last."""
         return self.inputs[min(index, len(self.inputs) - 1)]

@@ -73,5 +73,7 @@ def one_hot_from_zero(indices: Tensor, depth: Int, values: Tensor, *, axis: int)
 
 
 def _one_hot(indices: Array, depth: int, values: Array, axis: int) -> Array:
+    if depth < 1:
+        raise ValueError("there must be at least one class")
     is_on = np.equal.outer(indices, np.arange(depth))
     return values[np.moveaxis(is_on, -1, axis).astype(np.intp)]

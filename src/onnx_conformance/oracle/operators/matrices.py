@@ -40,6 +40,8 @@ def gemm(
 ) -> Bounded:
     a = a.swapaxes(-1, -2) if transposed["transA"] and a.ndim > 1 else a
     b = b.T if transposed["transB"] else b
+    if c is not None and a.ndim == b.ndim == 2:
+        np.broadcast_to(c, (len(a), b.shape[1]))  # It must fit even where beta is 0.
     if c is not None and beta == 0 and node.version < 29:
         unspecified("whether beta=0 hides a C that is not finite", ~np.isfinite(c.astype(np.float64)))
     c = np.zeros((), a.dtype) if c is None or beta == 0 else c

@@ -35,7 +35,12 @@ def spread(parameter: Array, x: Array, axis: int, block_size: int) -> Array:
     if parameter.size == 1:
         return parameter.reshape(())
     if block_size:
+        blocks = [-(-size // block_size) if i == axis % x.ndim else size for i, size in enumerate(x.shape)]
+        if list(parameter.shape) != blocks:
+            raise ValueError(f"blocks of {block_size} need a parameter of shape {blocks}")
         return parameter.take(np.arange(x.shape[axis]) // block_size, axis)
+    if parameter.ndim > 1:
+        raise ValueError("without blocks, a parameter is a scalar or a vector")
     return parameter.reshape([x.shape[axis] if i == axis % x.ndim else 1 for i in range(x.ndim)])
 
 

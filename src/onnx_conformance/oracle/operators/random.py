@@ -124,6 +124,8 @@ def _dropped(
     data: Array, ratio: float, seed: int | None, mask_type: DType, node: Node
 ) -> tuple[Bounded, Bounded]:
     """The output and the mask of training. The output is zero just where the mask is."""
+    if not 0 <= ratio < 1:
+        raise ValueError("the ratio must be from 0 to below 1")
     scaled = as_real(data) / (1 - ratio)
     # The scale may be found in the ratio's own type. Float8 is too coarse to be given a second step.
     dtype = current().arithmetic.rules_of(coarsest(node))

@@ -82,6 +82,8 @@ def lstm(
     node: Node,
     **attributes: Any,
 ) -> tuple[Bounded, ...]:
+    if p is not None and p.shape != (len(r), 3 * r.shape[2]):
+        raise ValueError("P needs three weights for each hidden unit")
     directions = directions_of(w, r, b, ["Sigmoid", "Tanh", "Tanh"], attributes, node.version)
     step = lstm_step(p, len(directions), input_forget)
     return unroll(step, directions, x, sequence_lens, [initial_h, initial_c], attributes)

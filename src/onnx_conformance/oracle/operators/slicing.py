@@ -91,6 +91,8 @@ def pad(
 ) -> Tensor:
     """Negative pads remove elements first, and the border is made from what is left."""
     half = len(pads) // 2
+    if len(pads) != 2 * (data.ndim if axes is None else len(axes)):
+        raise ValueError("`pads` needs two numbers for each axis")
     for axis, before, after in zip(range(half) if axes is None else axes, pads, pads[half:], strict=False):
         size = data.shape[axis]
         unspecified("an axis that would have a negative length", before + size + after < 0)

@@ -122,6 +122,8 @@ def unroll(
         initial = [None if state is None else state.swapaxes(0, 1) for state in initial]
     seq_length, batch_size, _ = x.shape
     lengths = np.full(batch_size, seq_length) if sequence_lens is None else sequence_lens
+    if not ((lengths >= 0) & (lengths <= seq_length)).all():
+        raise ValueError("a sequence is longer than the input")
     unspecified("the last state of an empty sequence", lengths == 0)
     is_within_length = (np.arange(seq_length)[:, None] < lengths)[..., None]
 

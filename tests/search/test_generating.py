@@ -1,0 +1,103 @@
+"""The models of a search are valid, settled, varied and reproducible."""
+
+import numpy as np
+import onnx
+import pytest
+
+from onnx_conformance.cases.export import tensors
+from onnx_conformance.cases.sketches import INVALID, Sketch
+from onnx_conformance.search.generating import generate
+from onnx_conformance.search.steering import Steering, ingredients_of
+from onnx_conformance.search.validity import require_valid
+from onnx_conformance.spec.claims import Claim
+from onnx_conformance.spec.contents import operators_in, types_in
+
+SMALL = Claim.read(
+    {"operators": "Add,Concat,Conv,Relu,Transpose", "types": "float32", "opsets": "13-17"}, "{}"
+)
+
+
+def drawn(count, claim=SMALL, steering=None, seed=0):
+    return [model for n in range(count) if (model := generate(seed, n, steering or Steering(), claim))]
+
+
+def test_a_seed_and_a_number_fix_a_model():
+    digests = [model.case.digest for model in drawn(20)]
+    assert digests == [model.case.digest for model in drawn(20)]
+    assert not set(digests) & {model.case.digest for model in drawn(20, seed=1)}
+
+
+def test_models_keep_to_the_scope():
+    models = [model.case.model for model in drawn(60)]
+    assert len(models) == 60
+    assert frozenset().union(*map(operators_in, models)) == SMALL.operators
+    assert frozenset().union(*map(types_in, models)) == {"float32"}
+    assert {model.opset_import[0].version for model in models} <= set(SMALL.opsets)
+
+
+def test_what_a_runner_refuses_becomes_rare():
+    def with_concat(models):
+        return [model for model in models if "Concat" in operators_in(model.case.model)]
+
+    steering, first = Steering(), drawn(60)
+    for model in sorted(first, key=lambda model: bool(with_concat([model]))):
+        note = steering.note_refused if with_concat([model]) else steering.note_answered
+        note(ingredients_of(model.sketch))
+    assert len(with_concat(drawn(60, steering=steering, seed=1))) < len(with_concat(first)) / 4
+
+
+@pytest.mark.slow
+def test_models_are_valid_and_varied_and_have_tight_bounds():
+    steering, models = Steering(), []
+    for number in range(700):
+        models.append(generate(0, number, steering, Claim()))
+        steering.note_tried(node.op_type for node in models[-1].sketch.nodes)
+    loose = 0
+    for model in models:
+        onnx.checker.check_model(model.case.model, full_check=True)
+        floats = [e for e in tensors(model.case.answers[0].probed().outputs) if e.value.dtype == np.float32]
+        loose += any(
+            e.error is not None and e.value.any() and np.median(e.error) > 0.01 * np.abs(e.value).max()
+            for e in floats
+        )
+    assert loose < 0.02 * len(models)
+    assert len({node.op_type for model in models for node in model.sketch.nodes}) >= 140
+    assert {1, 2, 8, 16} <= {len(model.sketch.nodes) for model in models}
+    assert {x.ndim for model in models for x in model.case.feeds[0].values() if hasattr(x, "ndim")} >= set(
+        range(6)
+    )
+    assert {"If", "Loop", "Functions"} <= frozenset().union(
+        *(operators_in(model.case.model) for model in models)
+    )
+
+
+def sketch_of(nodes, **given):
+    model = onnx.parser.parse_model(f'<opset_import: ["": 18]> g () => (y) {{ {nodes} }}')
+    values = {n: np.ones(x, np.float32) if isinstance(x, tuple) else np.asarray(x) for n, x in given.items()}
+    return Sketch.of(model, values)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "valid", "change"),
+    [
+        ("y = InstanceNormalization(x, s, s)", {"x": (2, 3, 4), "s": (3,)}, {"s": (2, 3, 4)}),
+        ("y = InstanceNormalization(x, s, s)", {"x": (2, 3, 4), "s": (3,)}, {"s": (1,)}),
+        ("y = QuantizeLinear(x, s)", {"x": (2, 3), "s": ()}, {"s": (1, 1)}),
+        ('y = Pad<mode = "edge">(x, p, v)', {"x": (2,), "p": [1, 2], "v": ()}, {"v": (2,)}),
+        ("y = Pad(x, p)", {"x": (2, 2), "p": [1, 0, 0, 1]}, {"p": [1, 1]}),
+        ("y = ReduceSum(x, axes)", {"x": (2, 3), "axes": [1]}, {"axes": [2]}),
+        ("y = ReduceSum(x, axes)", {"x": (2, 3), "axes": [0, 1]}, {"axes": [1, -1]}),
+        ("y = Gemm<beta = 0.0>(a, b, c)", {"a": (2, 3), "b": (3, 2), "c": (2,)}, {"c": (2, 3)}),
+        ("y = SpaceToDepth<blocksize = 2>(x)", {"x": (1, 1, 2, 2)}, {"x": (0, 1, 3, 3)}),
+        ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
+        (
+            "y = Range(a, b, c)",
+            {"a": np.float32(0), "b": np.float32(9), "c": np.float32(1)},
+            {"c": np.float32(1e-9)},
+        ),
+    ],
+)
+def test_a_model_that_only_the_checker_or_numpy_would_take_is_not_used(nodes, valid, change):
+    require_valid(sketch_of(nodes, **valid))
+    with pytest.raises(INVALID):
+        require_valid(sketch_of(nodes, **valid | change))
