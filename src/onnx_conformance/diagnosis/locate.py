@@ -18,6 +18,7 @@ from onnx_conformance.results.verdicts import MISMATCHES, Stage, Status, Verdict
 _NEIGHBOURHOOD, _STRETCH = 8, 32
 _MOST_WEIGHT = 64 << 20
 """Of a stretch or a neighbourhood, unless one node has more."""
+_NEGLIGIBLE = 1e-5
 _NO_ANSWER = (Status.UNSUPPORTED, Status.ERROR, Status.CRASH, Status.TIMEOUT)
 
 
@@ -63,12 +64,13 @@ class Search:
             self._examine(stretch)
             on_progress(stretch[-1] + 1)
 
-    def _counts(self, verdict: Verdict, places: Collection[int]) -> bool:
-        """A piece may be refused for reasons of its own, and an imprecision matters only if the outputs are off."""
+    def _counts(self, verdict: Verdict, places: Collection[int], error: float = 0.0) -> bool:
+        """A piece may be refused for reasons of its own, and an imprecision counts only if it can matter."""
         whole = self._whole
         if not gives_no_answer(verdict):
-            is_harmless = verdict.status is Status.IMPRECISE and whole and whole.status is Status.PASS
-            return verdict.status in MISMATCHES and not is_harmless
+            status = whole.status if whole else None
+            can_matter = status in MISMATCHES or (status is not Status.PASS and error > _NEGLIGIBLE)
+            return verdict.status is Status.WRONG or (verdict.status is Status.IMPRECISE and can_matter)
         if whole is None or not gives_no_answer(whole):
             return False
         is_fed = not self._network.foreknown.issuperset(self._network.needs_of(places))
@@ -135,7 +137,7 @@ class Search:
     def _alone(self, place: int) -> Verdict:
         self._tried_alone.add(place)
         verdict, error = self._bench.on([place])
-        if self._counts(verdict, [place]):
+        if self._counts(verdict, [place], error):
             self._add(Finding([place], verdict, error))
         elif verdict.status in (Status.PASS, Status.IMPRECISE):
             self.judged.add(place)
@@ -174,7 +176,7 @@ class Search:
     def narrow(self, places: list[int]) -> bool:
         """Whether these nodes show a fault. If so, drop ever shorter runs of them, and then outputs, while it stays."""
         verdict, error = self._bench.on(places)
-        if not self._counts(verdict, places):
+        if not self._counts(verdict, places, error):
             self.judged.update(places if verdict.status in (Status.PASS, Status.IMPRECISE) else ())
             return False
         found = Finding(places, verdict, error)

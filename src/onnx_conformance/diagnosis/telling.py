@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from onnx_conformance.diagnosis.evidence import Result
 from onnx_conformance.diagnosis.locate import Finding, gives_no_answer, symptom
 from onnx_conformance.diagnosis.matching import Reason
 from onnx_conformance.diagnosis.validity import label, title
+from onnx_conformance.judging.closeness import SHARE
 from onnx_conformance.results.verdicts import Status
 
 _SHOWN_NODES, _SHOWN_REASONS = 20, 5
@@ -64,8 +66,8 @@ def _fault(found: Diagnosis, group: Sequence[Finding]) -> Iterator[str]:
     where = "one node" if len(nodes) == 1 else f"{len(nodes):,} nodes together"
     yield f"{finding.verdict.status}  on {found.bench.sender.label}, at {where}"
     yield from (f"  {title(node)}" for node in nodes[:_SHOWN_NODES])
-    yield from (f"  {line}" for line in finding.verdict.message.splitlines())
-    if finding.error:
+    yield from (f"  {line}" for line in finding.verdict.message.splitlines() if line.strip())
+    if 0 < finding.error < math.inf:
         yield f"  Its result is off by {as_share(finding.error)}."
     if finding.piece and len(nodes) == 1 and len(finding.piece.model.graph.node) > 1:
         yield "  It takes the nodes before it too, with the inputs' dimensions as the model declares them."
@@ -99,8 +101,26 @@ def _headline(found: Diagnosis) -> Iterator[str]:
     if left := sum(map(len, _unjudged(found).values())):
         rest = "" if found.findings else f" No fault was found in the other {count - left:,}."
         yield f"{left:,} of {_counted(count, 'node')} could not be judged on {runner}.{rest}"
-    elif not found.findings:
+    elif not (found.findings or _is_in_doubt(found)):
         yield f"Nothing goes wrong on {runner}, in {_counted(count, 'node')}."
+
+
+def _draws_random_numbers(found: Diagnosis) -> bool:
+    network = found.bench.network
+    return any(map(network.is_random, range(len(network.nodes))))
+
+
+def _is_in_doubt(found: Diagnosis) -> bool:
+    """The outputs are far off, nothing explains it, and the oracle has no bounds for them."""
+    is_explained = found.findings or found.bench.trace.overflows or _draws_random_numbers(found)
+    return found.is_complete and found.whole is None and (found.error or 0) > SHARE and not is_explained
+
+
+def _doubt(found: Diagnosis) -> str:
+    return (
+        f"The outputs are {as_share(found.error or 0)} from the oracle's, though no part of the model shows a fault "
+        f"on {found.bench.sender.label}. Either the model magnifies rounding, or the fault takes distant nodes"
+    )
 
 
 def _of_the_whole(found: Diagnosis) -> Iterator[str]:
@@ -112,7 +132,9 @@ def _of_the_whole(found: Diagnosis) -> Iterator[str]:
         yield from ["On these inputs the model's outputs are right."] * bool(
             found.findings or not found.is_complete
         )
-    elif any(map(trace.network.is_random, range(len(trace.network.nodes)))):
+    elif _is_in_doubt(found):
+        yield f"{_doubt(found)}."
+    elif _draws_random_numbers(found):
         yield "The model draws random numbers, so its outputs themselves were not judged."
     elif whole and whole.status is Status.UNSPECIFIED:
         yield f"The outputs themselves were not judged. {whole.message.splitlines()[0]}"
@@ -154,6 +176,7 @@ def as_answer(found: Diagnosis) -> Answer:
         if found.whole is None:
             reasons.append(Reason("risky", f"The model {overflow}", nodes=[label(overflow.node)]))
     if not reasons:
+        reasons += [Reason("unknown", _doubt(found))] * _is_in_doubt(found)
         for reason, nodes in _unjudged(found).items():
             words = f"It runs, but some nodes were not judged: {reason}"
             reasons.append(Reason("unknown", words, nodes=list(map(label, nodes))))

@@ -32,7 +32,6 @@ def document(old: Path, new: Path, comparisons: Sequence[Comparison], runner: st
     points = [*worst.points, *(d.point for d in worst.differences if d.point.depth)]
     points = sorted(set(points), key=lambda point: (point.depth, point.place))
     ranked = sorted((point for point in points if point.added), key=lambda point: -point.added)
-    harmless = " On these inputs that does the outputs no harm." * (worst.verdict != "different")
     return {
         "format": JSON_FORMAT,
         "old": str(old),
@@ -51,16 +50,22 @@ def document(old: Path, new: Path, comparisons: Sequence[Comparison], runner: st
             }
             for o in worst.outputs
         ],
-        "overflows": [
-            {"node": label(network.nodes[place]), "message": f"The new model {words}.{harmless}"}
-            for place, words in sorted({p: w for c in comparisons for p, w in c.overflows.items()}.items())
-        ],
+        "overflows": list(_overflows(comparisons)),
         "notes": list(dict.fromkeys(note for each in comparisons for note in each.notes)),
         "inputs": _name_of(worst),
         "sets": [{"inputs": _name_of(c), "verdict": c.verdict, "error": _error_of(c)} for c in comparisons],
         "ranking": [_point(network, point) for point in ranked[:_RANKED]],
         "tensors": [_point(network, point) for point in points],
     }
+
+
+def _overflows(comparisons: Sequence[Comparison]) -> Iterator[Document]:
+    overflows = {place: words for each in comparisons for place, words in each.overflows.items()}
+    blamed = {place for each in comparisons for difference in each.differences for place in difference.places}
+    for place, words in sorted(overflows.items()):
+        harmless = " No difference starts there on these inputs." * (place not in blamed)
+        node = label(comparisons[0].network.nodes[place])
+        yield {"node": node, "message": f"The new model {words}.{harmless}"}
 
 
 def _name_of(comparison: Comparison) -> str | None:

@@ -260,12 +260,14 @@ class Walk:
 
     def _agreed(self, point: Point) -> bool:
         """A clear error that has only been diluted, and not undone, is confirmed."""
-        for suspect in self._doubts.pop(point.name, _Doubt()).suspects:
+        suspects = self._doubts.pop(point.name, _Doubt()).suspects
+        for suspect in suspects:
             is_clear = suspect.point.added > 2 * suspect.explained
             is_undone = point.added <= max(suspect.point.added / 10, floor_of(self._old[point.old]))
             if is_clear and not is_undone:
                 self._walked.differences.add(suspect)
-        self._walked.points.append(point)
+        if suspects.isdisjoint(self._walked.differences):  # Otherwise its error is theirs.
+            self._walked.points.append(point)
         return True
 
     def _disagreed(self, point: Point, allowed: float, value: Value) -> bool:
