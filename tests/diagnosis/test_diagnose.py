@@ -114,6 +114,7 @@ def layers():
         [broken] c = Conv<pads = [1, 1, 0, 0]>(b, w) y = Tanh(c) }"""
 
 
+@pytest.mark.slow
 def test_a_wrong_node_behind_imprecise_ones_comes_first(cli, saved):
     runner = f"{ROUNDING}:arithmetic=tf32:fault=swaps-pads"
     out = cli("diagnose", saved(layers()), "--runner", runner, "--out", "bug", status=1).out
@@ -159,6 +160,7 @@ def test_an_overflow_of_float16_is_the_models_and_not_the_runners(cli, saved):
     assert cli("check", path, "--live", "--runner", "onnxruntime").out.startswith("risky")
 
 
+@pytest.mark.slow
 def test_the_nodes_that_a_transformer_breaks_are_found(cli, saved):
     write_runner(cli.cwd / "optimizer", "transformer")
     adapter = cli.cwd / "optimizer/adapter.py"

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from onnx_conformance.cases.case import Case
+from onnx_conformance.cases.programs import build_case
+from onnx_conformance.cases.sketches import INVALID, Sketch
+from onnx_conformance.cases.writing import program_of, require_checked
 from onnx_conformance.diagnosis import repro
-from onnx_conformance.diagnosis.locate import Finding, symptom
+from onnx_conformance.diagnosis.locate import Finding, gives_no_answer, symptom
 from onnx_conformance.diagnosis.networks import Piece
-from onnx_conformance.diagnosis.shrink import shrink
-from onnx_conformance.diagnosis.trials import Bench
-from onnx_conformance.oracle import UnknownOperatorError
+from onnx_conformance.diagnosis.shrinking import shrink
+from onnx_conformance.diagnosis.trials import REQUIREMENT, Bench
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Verdict
 
+_MOST_TRIALS, _MOST_SECONDS = 200, 60
 _MOST_FOLDERS = 10
 
 
@@ -24,7 +29,7 @@ def write_all(bench: Bench, findings: Sequence[Finding], folder: Path) -> Iterat
         piece = finding.piece or bench.piece(finding.places, finding.outputs)
         try:
             case, verdict = _smallest(bench, piece, finding.verdict)
-        except UnknownOperatorError:
+        except INVALID:
             yield f"Fault {number} has no reproducer, since the oracle cannot give its right answer."
             continue
         own = folder if number == 1 else folder / f"fault-{number}"
@@ -32,13 +37,34 @@ def write_all(bench: Bench, findings: Sequence[Finding], folder: Path) -> Iterat
 
 
 def _smallest(bench: Bench, piece: Piece, verdict: Verdict) -> tuple[Case, Verdict]:
-    found = [(piece, verdict)]
+    shows = _Shows(bench, piece, verdict)
+    with suppress(*INVALID):
+        if (sketch := Sketch.of(piece.model, piece.feeds)) and shows(sketch):
+            shrink(sketch, shows)
+    return bench.case(shows.piece), shows.verdict
 
-    def shows(smaller: Piece) -> bool:
-        reply = bench.sender.piece(smaller)
-        own = bench.failure(smaller.model, reply) or bench.judge(smaller, reply)
-        found.extend([(smaller, own)] * (symptom(own) == symptom(verdict)))
-        return found[-1][0] is smaller
 
-    shrink(piece, shows)
-    return bench.case(found[-1][0]), found[-1][1]
+class _Shows:
+    """Keeps the last model that showed the fault."""
+
+    def __init__(self, bench: Bench, piece: Piece, verdict: Verdict) -> None:
+        self._bench, self.piece, self.verdict = bench, piece, verdict
+        self._seen: set[str] = set()
+        self._deadline = time.monotonic() + _MOST_SECONDS
+
+    def __call__(self, sketch: Sketch) -> bool:
+        """Raises one of INVALID."""
+        if len(self._seen) > _MOST_TRIALS or time.monotonic() > self._deadline:
+            return False
+        require_checked(sketch)
+        case = build_case("diagnosis", REQUIREMENT, program_of(sketch))
+        if case.digest in self._seen or (case.unspecified and not gives_no_answer(self.verdict)):
+            return False
+        self._seen.add(case.digest)
+        piece = Piece(case.model, case.feeds[0])
+        reply = self._bench.sender.piece(piece)
+        verdict = self._bench.failure(piece.model, reply) or self._bench.judge(piece, reply)
+        if symptom(verdict) != symptom(self.verdict):
+            return False
+        self.piece, self.verdict = piece, verdict
+        return True
