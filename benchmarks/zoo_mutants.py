@@ -3,7 +3,7 @@
 Usage: python benchmarks/zoo_mutants.py [QUERY]... [--trials N] [--seed S]
 
 A trial takes a model, picks one of the nodes that compute floats from its inputs, and spoils that node's result in one
-of three ways. The oracle runs the spoiled model, and the examiner judges the outputs as it would a backend's.
+of three ways. The oracle runs the spoiled model, and the outputs are held to the case's bounds.
 """
 
 from __future__ import annotations
@@ -14,15 +14,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from onnx import ModelProto, helper, numpy_helper
+from onnx import ModelProto, numpy_helper
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.judging.agreement import results
+from onnx_conformance.oracle import Expected
 from onnx_conformance.oracle.evaluator import best_values, named_values
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.nesting import foreknown
 from onnx_conformance.spec.types import Array, is_float
+from onnx_conformance.spec.values import Value
 
 FAULTS: dict[str, Callable[[Array], Array]] = {
     "misplaced": lambda y: np.roll(y, 1),  # An index that is off by one.
@@ -38,8 +40,7 @@ def spoiled(model: ModelProto, name: str, result: Array) -> ModelProto:
     mutant = ModelProto.FromString(model.SerializeToString())
     node = next(node for node in mutant.graph.node if name in node.output)
     node.output[list(node.output).index(name)] = "unread"
-    mutant.graph.initializer.append(numpy_helper.from_array(result, "spoiled"))
-    mutant.graph.node.insert(0, helper.make_node("Identity", ["spoiled"], [name]))
+    mutant.graph.initializer.append(numpy_helper.from_array(result, name))
     return mutant
 
 
@@ -55,11 +56,17 @@ def trials(case: Case, count: int, chance: random.Random) -> Iterator[tuple[str,
             name = chance.choice(floats)
             with np.errstate(all="ignore"):
                 mutant = spoiled(model, name, np.asarray(spoil(values[name]), values[name].dtype))
-            pairs = list(zip(expected, results(best_values(mutant, feeds)), strict=True))
-            if any(y.shape != own.value.shape or own.rejects(y).any() for own, y in pairs):
-                yield fault, "caught"
-            else:
-                yield fault, "missed" if any(_has_moved(own.value, y) for own, y in pairs) else "no effect"
+            yield fault, _end_of(mutant, feeds, expected)
+
+
+def _end_of(mutant: ModelProto, feeds: dict[str, Value], expected: list[Expected]) -> str:
+    try:
+        pairs = list(zip(expected, results(best_values(mutant, feeds)), strict=True))
+    except (ValueError, IndexError):  # The node computed a size, and a backend would raise too.
+        return "caught"
+    if any(y.shape != own.value.shape or own.rejects(y).any() for own, y in pairs):
+        return "caught"
+    return "missed" if any(_has_moved(own.value, y) for own, y in pairs) else "no effect"
 
 
 def _has_moved(right: Array, y: Array) -> bool:

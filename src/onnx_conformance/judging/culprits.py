@@ -6,6 +6,8 @@ at which it starts: the model is cut short after fewer and fewer nodes, by bisec
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -26,6 +28,7 @@ from onnx_conformance.spec.contents import operator_of
 from onnx_conformance.spec.nesting import foreknown, reads
 from onnx_conformance.spec.types import Array, is_float
 from onnx_conformance.spec.values import Value, type_of
+from onnx_conformance.texts import tidy
 from onnx_conformance.workers.worker import Reply, Worker
 
 _ALONE: WeakKeyDictionary[Worker, dict[Hashable, bool]] = WeakKeyDictionary()
@@ -43,7 +46,7 @@ def examine(case: Case, worker: Worker, timeout: float) -> Verdict | None:
     network = _Network(case.model, case.feeds[0], worker, timeout)
     if verdict.status is Status.UNSUPPORTED and (missing := network.refused_alone()):
         words, details = f"It refuses {', '.join(missing)} alone too.", {"missing": missing}
-    elif (node := network.first_to_fail(verdict.status)) is not None:
+    elif (node := network.first_to_fail(verdict)) is not None:
         words = f"It first shows at {operator_of(node)} {node.name or node.output[0]!r}."
         details = {"first": [operator_of(node)]}
     else:
@@ -93,36 +96,55 @@ class _Network:
         stored = [name for name in names if name in self.known]
         return self._run([node], inputs, stored, outputs, fed)
 
-    def first_to_fail(self, status: Status) -> NodeProto | None:
+    def first_to_fail(self, whole: Verdict) -> NodeProto | None:
         """None if no part shows the failure, as where it takes a second run or concerns an output's type."""
-        ends = [
-            place
-            for place, node in enumerate(self.nodes)
-            if any(name and name not in self.known and self._is_tensor(name) for name in node.output)
+        places = [
+            p for p, node in enumerate(self.nodes) if any(map(self._is_tensor, filter(None, node.output)))
         ]
-        if not ends or not self._fails(ends[-1], status):
+        ends = [place for place in places if not self.known.issuperset(self.nodes[place].output)]
+        if not ends or not self._fails(self._live_after(ends[-1]), whole.status):
             return None
-        sound, failing = -1, len(ends) - 1
-        while failing - sound > 1:
-            middle = (sound + failing) // 2
-            sound, failing = (sound, middle) if self._fails(ends[middle], status) else (middle, failing)
-        return self.nodes[ends[failing]]
+        index = bisect_left(ends[:-1], True, key=lambda end: self._fails(self._live_after(end), whole.status))
+        if whole.status is Status.WRONG or not index:
+            return self.nodes[ends[index]]
 
-    def _fails(self, end: int, status: Status) -> bool:
-        """The model up to a node, whose outputs are what the rest reads, so that a rewrite sees the same uses."""
+        # The node may only be the first to read what a failing node works out from constants and shapes.
+        sound = self._live_after(ends[index - 1])
+        added = sorted({*self._ancestors(self._live_after(ends[index]))} - {*self._ancestors(sound)})
+        suspects = [place for place in added if place in places and self.nodes[place].op_type != "Constant"]
+
+        def fails_alike(count: int) -> bool:
+            outputs = [self.nodes[place].output[0] for place in suspects[: count + 1]]
+            return _words(self._run_as_far_as([*sound, *outputs]).message) == _words(whole.reason)
+
+        return self.nodes[suspects[bisect_left(range(len(suspects) - 1), True, key=fails_alike)]]
+
+    def _live_after(self, end: int) -> list[str]:
+        """What the rest of the model reads of the nodes up to one, so that a rewrite sees the same uses."""
         later = {name for node in self.nodes[end + 1 :] for name in reads(node)}
         later |= {*self.nodes[end].output, *(value.name for value in self.model.graph.output)}
         made = (name for node in self.nodes[: end + 1] for name in node.output if name)
-        outputs = [name for name in made if name in later - self.known and self._is_tensor(name)]
-        needed, nodes = set(outputs), []
-        for node in reversed(self.nodes[: end + 1]):
+        return [name for name in made if name in later and name not in self.known and self._is_tensor(name)]
+
+    def _ancestors(self, outputs: Sequence[str]) -> list[int]:
+        needed, places = set(outputs), []
+        for place, node in reversed(list(enumerate(self.nodes))):
             if needed.intersection(node.output):
-                nodes.append(node)
+                places.append(place)
                 needed.update(reads(node))
-        graph = self.model.graph
+        return places[::-1]
+
+    def _run_as_far_as(self, outputs: Sequence[str]) -> Reply:
+        graph, nodes = self.model.graph, [self.nodes[place] for place in self._ancestors(outputs)]
+        needed = {name for node in nodes for name in reads(node)}
         inputs = [value for value in graph.input if value.name in needed and value.name in self.feeds]
         stored = [tensor.name for tensor in graph.initializer if tensor.name in needed]
-        reply = self._run(nodes[::-1], inputs, stored, outputs, {v.name: self.feeds[v.name] for v in inputs})
+        return self._run(
+            nodes, inputs, stored, outputs, {value.name: self.feeds[value.name] for value in inputs}
+        )
+
+    def _fails(self, outputs: Sequence[str], status: Status) -> bool:
+        reply = self._run_as_far_as(outputs)
         if reply.outcome != "outputs":
             return reply.outcome == status
         return status is Status.WRONG and any(self._are_wrong(outputs, reply.outputs[0]))
@@ -171,3 +193,8 @@ def _is_far(actual: Array, expected: Expected) -> bool:
     if is_float(actual.dtype):
         rejected &= ~is_close(actual, expected.value, 0.0 if expected.error is None else expected.error)
     return bool(rejected.any())
+
+
+def _words(message: str) -> str:
+    """Without numbers, since a shorter model's nodes have others."""
+    return re.sub(r"\d+", "", tidy(message))
