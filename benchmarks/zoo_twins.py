@@ -106,14 +106,16 @@ def pairs() -> Iterator[Pair]:
 
 
 def status_of(reply: Reply, right: list[Any], again: list[Any]) -> str:
-    """An output that differs between two runs of the reference is random, and need only be finite and of its shape."""
+    """`again` is the reference on nudged inputs. An output that this moves far need only be finite and of its shape."""
     if reply.outcome != "outputs":
         return reply.outcome
     [outputs] = reply.outputs
     if len(outputs) != len(right):
         return "wrong"
     for actual, one, other in zip(outputs, right, again, strict=True):
-        allowed = TOLERANCE * np.abs(one).max() if np.array_equal(one, other) else np.finfo(np.float32).max
+        allowed = TOLERANCE * np.abs(one).max()
+        if not np.abs(other - one).max() <= allowed:
+            allowed = np.finfo(np.float32).max
         if np.shape(actual) != one.shape or not (np.abs(actual - one) <= allowed).all():
             return "wrong"
     return "pass"
@@ -127,7 +129,10 @@ def main() -> None:
     print(f"| Pretrained | Twin | {' | '.join(names)} |\n|{'---|' * (2 + len(names))}")
     agreements = []
     for pair in pairs():
-        right, again = reference.run(pair.model, [pair.feeds] * 2, SECONDS).outputs
+        nudged = {
+            name: np.nextafter(x, 2 * x) if x.dtype == np.float32 else x for name, x in pair.feeds.items()
+        }
+        right, again = reference.run(pair.model, [pair.feeds, nudged], SECONDS).outputs
         twin, cells = find(pair.twin).build(), []
         for worker in workers:
             real = status_of(worker.run(pair.model, [pair.feeds], SECONDS), right, again)

@@ -158,11 +158,11 @@ jobs:
           - { name: "onnx2pytorch" }
           - { name: "onnx-tf" }
           - { name: "jaxonnxruntime" }
-          - { name: "onnx2tf" }
-          - { name: "tvm" }
-          - { name: "tinygrad", cc: clang-19 }
-          - { name: "emx-onnx-cgen", cc: clang-19 --rtlib=compiler-rt }
-          - { name: "iree" }
+          - { name: "onnx2tf", profile: smoke }
+          - { name: "tvm", profile: smoke }
+          - { name: "tinygrad", profile: smoke, cc: clang-19 }
+          - { name: "emx-onnx-cgen", profile: smoke, cc: clang-19 --rtlib=compiler-rt }
+          - { name: "iree", profile: smoke }
           - { name: "inliner" }
           - { name: "onnxoptimizer" }
           - { name: "onnxscript" }
@@ -209,10 +209,11 @@ jobs:
           name: zoo
           path: cache/zoo
       # A journal is named by its runner and its shard, so this shard keeps the name apart from the other run's.
-      - run: onnx-conformance run zoo --runner "$RUNNER" --shard 1/1 --baseline published --out night --no-site
+      - run: onnx-conformance run zoo --runner "$RUNNER" --profile "$PROFILE" --shard 1/1 --baseline published --out night --no-site
         timeout-minutes: 170
         env:
           RUNNER: ${{ matrix.runner.name }}${{ matrix.release }}
+          PROFILE: ${{ matrix.runner.profile || 'core' }} # The compilers take many seconds for each model.
           ONNX_CONFORMANCE_CACHE: cache
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

@@ -7,6 +7,7 @@ at which it starts: the model is cut short after fewer and fewer nodes, by bisec
 from __future__ import annotations
 
 import re
+import time
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
@@ -43,7 +44,13 @@ def examine(case: Case, worker: Worker, timeout: float) -> Verdict | None:
     verdict = judge(case, reply)
     if verdict.status not in _TRACED:
         return verdict
-    network = _Network(case.model, case.feeds[0], worker, timeout)
+    try:
+        return _with_cause(verdict, _Network(case.model, case.feeds[0], worker, timeout))
+    except TimeoutError:
+        return verdict
+
+
+def _with_cause(verdict: Verdict, network: _Network) -> Verdict:
     if verdict.status is Status.UNSUPPORTED and (missing := network.refused_alone()):
         words, details = f"It refuses {', '.join(missing)} alone too.", {"missing": missing}
     elif (node := network.first_to_fail(verdict)) is not None:
@@ -55,10 +62,11 @@ def examine(case: Case, worker: Worker, timeout: float) -> Verdict | None:
 
 
 class _Network:
-    """A model whose main graph can be put to a worker in parts."""
+    """A model whose main graph can be put to a worker in parts, for as long again as the whole was allowed."""
 
     def __init__(self, model: ModelProto, feeds: dict[str, Value], worker: Worker, timeout: float) -> None:
         self.model, self.feeds, self.worker, self.timeout = model, feeds, worker, timeout
+        self.deadline = time.monotonic() + timeout
         self.nodes = list(model.graph.node)
         self.made = [name for node in self.nodes for name in node.output if name]
         self.values = with_initializers(model.graph, feeds) | named_values(model, feeds, self.made)
@@ -177,6 +185,8 @@ class _Network:
         outputs: Sequence[str],
         feeds: dict[str, Value],
     ) -> Reply:
+        if time.monotonic() > self.deadline:
+            raise TimeoutError
         declared = [helper.make_value_info(name, type_of(self.values[name])) for name in outputs]
         constants = [numpy_helper.from_array(self.values[name], name) for name in stored]
         part = ModelProto(
