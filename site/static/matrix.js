@@ -3,57 +3,121 @@
 
 const form = document.querySelector(".filters");
 const table = document.querySelector(".matrix");
-const runners = [...table.tHead.querySelectorAll("a")].map((link) => link.firstChild.data.trim());
+const runners = [...table.tHead.querySelectorAll(".names a")].map((link) => link.firstChild.data.trim());
 const hiddenColumns = document.head.appendChild(document.createElement("style"));
 const tallies = new WeakMap();
 const ROWS_A_TURN = 10;
 const ROW_HEIGHT = 27; // Roughly, in pixels. It decides only which rows are filled first.
+const HAS_USED = Object.values(MATRIX.subjects).some((slices) => slices.some((slice) => slice[6] && !slice[5]));
 let nextTurn;
-const FIELDS = ["q", "opset", "type", "domain", "suite", "show"];
+const FIELDS = ["q", "opset", "type", "domain", "suite", "scope", "show"];
 const SHOWS = {
   "": () => true,
   tested: (verdicts) => verdicts.some((verdict) => verdict !== "untested"),
   everywhere: (verdicts) => verdicts.every((verdict) => verdict === "supported"),
+  differ: (verdicts, figures) => new Set(figures).size > 1,
   partial: (verdicts) => verdicts.includes("partial"),
   missing: (verdicts) => verdicts.includes("missing"),
   flagged: (verdicts) => verdicts.includes("flagged"),
 };
 
-function verdictOf([passed, imprecise, flagged, scored, reached]) {
-  if (!scored) return reached ? "unscored" : "untested";
+function verdictOf([passed, imprecise, flagged, scored, judged, others]) {
+  if (!judged) return others ? "apart" : "untested";
+  if (!scored) return "unscored";
   if (flagged) return "flagged";
   if (passed === scored) return "supported";
   return passed || imprecise ? "partial" : "missing";
 }
 
-// The sum, for one runner, of the slices' tallies.
-function tallyOf(slices, column) {
-  const sum = [0, 0, 0, 0, 0];
-  for (const slice of slices) {
-    const tally = MATRIX.tallies[slice[4][column]];
-    for (let i = 0; i < sum.length; i++) sum[i] += tally[i];
+// The rule of analysis/peers.py. Each column's tally is over the slices that all its most widely run peers have,
+// and ends with the number of its other cases, and of those that are wrong or crash.
+function talliesOf(slices, columns) {
+  const has = (slice, column) => slice[4][column] !== 0;
+  const present = columns.filter((column) => slices.some((slice) => has(slice, column)));
+  const common = new Map();
+  for (const group of new Set(present.map((column) => MATRIX.groups[column]))) {
+    const peers = present.filter((column) => MATRIX.groups[column] === group);
+    const breadth = Math.max(...peers.map((column) => MATRIX.breadths[column]));
+    const widest = peers.filter((column) => MATRIX.breadths[column] === breadth);
+    common.set(group, new Set(slices.filter((slice) => widest.every((column) => has(slice, column)))));
   }
-  return sum;
+  return columns.map((column) => {
+    const sum = [0, 0, 0, 0, 0, 0, 0];
+    if (!present.includes(column)) return sum;
+    const shared = common.get(MATRIX.groups[column]);
+    const hasAll = [...shared].every((slice) => has(slice, column));
+    for (const slice of slices) {
+      const tally = MATRIX.tallies[slice[4][column]];
+      if (hasAll && shared.has(slice)) {
+        for (let i = 0; i < tally.length; i++) sum[i] += tally[i];
+      } else {
+        sum[5] += tally[4];
+        sum[6] += tally[2];
+      }
+    }
+    return sum;
+  });
 }
 
-// A narrow cell has room for a share alone, which is rounded so that 0 and 100 are exact.
-function figureOf([passed, , , scored], isNarrow) {
-  if (!scored || !isNarrow) return scored ? `${passed}/${scored}` : "";
-  return `${Math.max(Math.floor((100 * passed) / scored), Math.sign(passed))}%`;
+function figureOf([passed, , flagged, scored, , , flaggedOthers]) {
+  return (scored ? `${passed}/${scored}` : "") + (flaggedOthers && !flagged ? "*" : "");
 }
 
 function addCells(row) {
-  const page = row.querySelector("a").getAttribute("href");
-  for (const slug of MATRIX.slugs) {
-    row.insertCell().append(Object.assign(document.createElement("a"), { href: `${page}#on-${slug}`, tabIndex: -1 }));
-  }
+  for (const _ of MATRIX.slugs) row.insertCell().append(Object.assign(document.createElement("a"), { tabIndex: -1 }));
 }
 
-function show(cell, tally, isNarrow) {
-  const [verdict, figure] = [verdictOf(tally), figureOf(tally, isNarrow)];
+function show(cell, tally, address) {
+  const [verdict, figure] = [verdictOf(tally), figureOf(tally)];
   tallies.set(cell, tally);
   if (cell.className !== verdict) cell.className = verdict;
   if (cell.textContent !== figure) cell.firstChild.textContent = figure;
+  cell.firstChild.setAttribute("href", address);
+}
+
+function choices(name) {
+  return [...form.elements[name].options].map((option) => option.value);
+}
+
+// "Resize float16 opset 18" is a name and two filters.
+function readSearch(text) {
+  const opset = text.match(/\bopset[\s=:]*(\d+)\b/i);
+  const words = text.replace(opset?.[0] ?? "", " ").split(/[\s,]+/).filter(Boolean);
+  const type = words.find((word) => choices("type").includes(word) || /^(b?float|u?int|complex)\d+$/i.test(word));
+  return { q: words.filter((word) => word !== type).join(" "), type: type?.toLowerCase(), opset: opset?.[1] };
+}
+
+// Sets the filters that are given, and returns the values that no result has.
+function setFilters(values) {
+  const unknown = [];
+  for (const [name, value] of Object.entries(values).filter(([, value]) => value != null)) {
+    if (name === "q" || choices(name).includes(value)) form.elements[name].value = value;
+    else unknown.push(`${name} "${value}"`);
+  }
+  return unknown;
+}
+
+function tell(unknown) {
+  const note = document.querySelector("#unknown");
+  note.textContent = `These results have no ${unknown.join(" and no ")}, so the matrix is not filtered by that.`;
+  note.hidden = !unknown.length;
+}
+
+function layOut(columns, isPicked) {
+  const kind = (column) => `${MATRIX.roles[column]} ${MATRIX.groups[column]}`;
+  const cellsOf = (column) => `.matrix tr:not(.roles) > :nth-child(${column + 2})`;
+  const edges = columns.filter((column, place) => place && kind(column) !== kind(columns[place - 1]));
+  const rules = [
+    ...[...runners.keys()].filter((column) => !isPicked[column]).map((column) => `${cellsOf(column)} { display: none; }`),
+    ...edges.map((column) => `${cellsOf(column)} { border-left: var(--rule); }`),
+  ].join("");
+  if (hiddenColumns.textContent !== rules) hiddenColumns.textContent = rules;
+  for (const head of table.querySelectorAll(".roles th")) {
+    const count = columns.filter((column) => MATRIX.roles[column] === head.dataset.role).length;
+    head.hidden = !count;
+    head.style.width = `calc(${count} * (var(--cell) + 2px) - 2px)`;
+  }
+  table.classList.toggle("many", columns.length > 6);
 }
 
 // Ten thousand cells take too long at once, so `count` rows are filled now and the others wait for later turns.
@@ -67,12 +131,13 @@ function fill(rows, count, fillRow) {
 
 function filter() {
   const asked = new FormData(form);
-  const [q, opset, type, domain, suite, shows] = FIELDS.map((name) => asked.get(name) ?? "");
+  const [search, chosenOpset, chosenType, domain, suite, scope, shows] = FIELDS.map((name) => asked.get(name) ?? "");
+  const { q, opset = chosenOpset, type = chosenType } = readSearch(search);
   const words = q.toLowerCase().split(/[\s,]+/).filter(Boolean);
   const picked = asked.getAll("runner");
   const isPicked = runners.map((runner) => !picked.length || picked.includes(runner));
   const columns = [...runners.keys()].filter((column) => isPicked[column]);
-  const isNarrow = columns.length > 6;
+  const isNarrowed = Boolean(q || opset || type || domain || suite);
   const isAsked = ([inSuite, first, last, inType, , isBeside]) =>
     (suite ? inSuite === suite : !isBeside) && (!type || inType === type) && (!opset || (first <= opset && opset <= last));
 
@@ -84,24 +149,30 @@ function filter() {
     let isShown = (!domain || row.dataset.domain === domain) && (!words.length || words.some((word) => name.toLowerCase().includes(word)));
     if (isShown) {
       const all = Object.hasOwn(MATRIX.subjects, name) ? MATRIX.subjects[name] : [];
-      const slices = all.filter(isAsked);
-      const sums = columns.map((column) => tallyOf(slices, column));
-      const verdicts = sums.map(verdictOf);
-      // Unless runners are picked, one that has no such cases at all, as an exporter has none of Conv, has no say.
-      const said = picked.length || !slices.length ? verdicts : verdicts.filter((verdict) => verdict !== "untested");
-      isShown = (slices.length > 0 || !(suite || type || opset)) && SHOWS[shows](said);
+      const fitting = all.filter(isAsked);
+      const used = fitting.filter((slice) => slice[6]);
+      const slices = scope || !used.length ? fitting : used;
+      const sums = talliesOf(slices, columns);
+      // Unless runners are picked, one that has no such cases, as an exporter has none of Conv, has no say.
+      const said = picked.length || !slices.length ? sums : sums.filter((sum) => sum[4]);
+      const figures = said.map((sum) => `${verdictOf(sum)} ${sum[0]}/${sum[3]}`);
+      const isInScope = scope || used.length || isNarrowed || !HAS_USED;
+      isShown = isInScope && (slices.length > 0 || !(suite || type || opset)) && SHOWS[shows](said.map(verdictOf), figures);
+      row.classList.toggle("unused", !scope && !used.length && slices.length > 0);
       if (isShown) shown.push([row, sums]);
     }
     row.hidden = !isShown;
   }
-  const rules = runners.map((_, column) => (isPicked[column] ? "" : `.matrix tr > :nth-child(${column + 2}) { display: none; }`)).join("");
-  if (hiddenColumns.textContent !== rules) hiddenColumns.textContent = rules;
-  table.classList.toggle("many", isNarrow);
+  layOut(columns, isPicked);
+  const carried = new URLSearchParams(Object.entries({ opset, type }).filter(([, value]) => value));
   form.querySelector(".picker span").textContent = picked.length ? picked.join(", ") : "all";
   form.querySelector("output").value = `${shown.length} of ${table.tBodies[0].rows.length}`;
   fill([...shown.slice(top), ...shown.slice(0, top)], Math.max(onScreen, ROWS_A_TURN), ([row, sums]) => {
     if (row.cells.length === 1) addCells(row);
-    columns.forEach((column, place) => show(row.cells[column + 1], sums[place], isNarrow));
+    const link = row.querySelector("a");
+    const page = link.getAttribute("href").split("?")[0] + (carried.size ? `?${carried}` : "");
+    link.setAttribute("href", page);
+    columns.forEach((column, place) => show(row.cells[column + 1], sums[place], `${page}#on-${MATRIX.slugs[column]}`));
   });
 }
 
@@ -112,16 +183,32 @@ function update() {
 }
 
 const fromUrl = new URLSearchParams(location.search);
-for (const name of FIELDS) form.elements[name].value = fromUrl.get(name) ?? "";
-for (const select of form.querySelectorAll("select")) select.selectedIndex = Math.max(select.selectedIndex, 0);
-for (const box of form.querySelectorAll("[name=runner]")) box.checked = fromUrl.getAll("runner").includes(box.value);
+const boxes = [...form.querySelectorAll("[name=runner]")];
+for (const box of boxes) box.checked = fromUrl.getAll("runner").includes(box.value);
+tell([
+  ...setFilters(Object.fromEntries(FIELDS.map((name) => [name, fromUrl.get(name)]))),
+  ...setFilters(readSearch(fromUrl.get("q") ?? "")),
+  ...fromUrl.getAll("runner").filter((name) => !boxes.some((box) => box.value === name)).map((name) => `runner "${name}"`),
+]);
 filter();
+if (history.state) table.parentElement.scrollTo(history.state);
 
-table.addEventListener("pointerover", ({ target }) => {
+function describe({ target }) {
   const cell = target.closest("td");
-  const [passed, , flagged, scored] = tallies.get(cell) ?? [];
-  if (cell) cell.title = scored ? `${runners[cell.cellIndex - 1]}: ${passed} of ${scored} pass, ${flagged} are wrong or crash` : "";
-});
+  if (!tallies.has(cell)) return;
+  const [passed, , flagged, scored, , others, flaggedOthers] = tallies.get(cell);
+  const counted = scored ? `${passed} of ${scored} pass, ${flagged} are wrong or crash` : "nothing is counted";
+  const rest = others ? `. Of ${others} cases that are not compared, ${flaggedOthers} are wrong or crash` : "";
+  cell.title = `${runners[cell.cellIndex - 1]}: ${counted}${rest}`;
+}
+
+table.addEventListener("pointerover", describe);
+table.addEventListener("focusin", describe);
+table.addEventListener("click", () => history.replaceState({ top: table.parentElement.scrollTop, left: table.parentElement.scrollLeft }, ""));
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", update);
-form.addEventListener("reset", () => setTimeout(update));
+form.elements.q.addEventListener("change", () => {
+  tell(setFilters(readSearch(form.elements.q.value)));
+  update();
+});
+form.addEventListener("reset", () => setTimeout(() => { tell([]); update(); }));

@@ -2,38 +2,15 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from onnx_conformance.analysis.table import load
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.website import render_site
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium and not os.environ.get("CI"):
-        pytest.skip("no Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    page, troubles = browser.new_page(), []
-    page.on("pageerror", troubles.append)
-    page.on("requestfailed", troubles.append)
-    page.on("request", lambda request: request.url.startswith("file:") or troubles.append(request))
-    page.on("console", lambda message: message.type == "error" and troubles.append(message))
-    yield page
-    page.close()
-    assert not troubles
 
 
 @pytest.fixture(scope="module")
@@ -65,21 +42,26 @@ def figure(rows, runner, operator, **wanted):
 
 def matrix_cell(page, operator, runner):
     page.wait_for_selector("[aria-busy=false]")
-    column = page.locator(".matrix thead th").all_text_contents().index(runner)
+    column = page.locator(".matrix .names th").all_text_contents().index(runner)
     return page.locator(f".matrix tr[data-name={operator}] > *").nth(column)
 
 
 def test_the_numbers_are_the_journals(page, real):
     site, rows = real
+    unjudged = {row.case for row in rows if row.status == "harness_error"}
+    compared = [row for row in rows if row.case not in unjudged and not row.may_refuse]
     for runner in ("onnxruntime", "reference"):
-        for address, cells in (("index.html", f"[data-runner={runner}]"), (f"runners/{runner}.html", "dl")):
+        for address, cells, counted in (
+            ("index.html", f"[data-runner={runner}]", compared),
+            (f"runners/{runner}.html", "dl", rows),
+        ):
             page.goto(f"{site}/{address}")
             found = page.locator(f"{cells} [data-status]").all()
             assert found
             for cell in found:
                 wanted = (runner, cell.get_attribute("data-status"))
-                assert int(cell.inner_text()) == sum((row.runner, row.status) == wanted for row in rows)
-        page.goto(f"{site}/matrix.html")
+                assert int(cell.inner_text()) == sum((row.runner, row.status) == wanted for row in counted)
+        page.goto(f"{site}/matrix.html?scope=all")
         assert matrix_cell(page, "Softmax", runner).text_content() == figure(rows, runner, "Softmax")
         assert matrix_cell(page, "Abs", runner).get_attribute("class") == "untested"
         page.goto(f"{site}/operators/Softmax.html")
@@ -92,7 +74,7 @@ def test_filters_narrow_the_matrix_and_survive_a_reload(page, real):
     page.get_by_label("Can I use").fill("softmax")
     page.keyboard.press("Enter")
     page.wait_for_url("**/matrix.html?q=softmax")
-    assert shown(page) == ["LogSoftmax", "Softmax", "SoftmaxCrossEntropyLoss"]
+    assert shown(page) == ["Softmax", "LogSoftmax", "SoftmaxCrossEntropyLoss"]
     page.locator("[name=opset]").select_option("12")
     page.locator("[name=type]").select_option("float32")
     page.reload()
@@ -110,6 +92,7 @@ def test_no_row_keeps_the_figures_of_an_earlier_filter(page, real):
     site, rows = real
     page.goto(f"{site}/matrix.html?type=float16")
     matrix_cell(page, "Softmax", "reference").scroll_into_view_if_needed()
+    page.locator("[name=scope]").select_option("all")
     for type_name in ("float32", "float64", ""):
         page.locator("[name=type]").select_option(type_name)
     assert matrix_cell(page, "MaxPool", "reference").text_content() == figure(rows, "reference", "MaxPool")
@@ -129,7 +112,7 @@ def test_a_refused_gradient_is_no_gap_in_the_operator(page, write_journal, tmp_p
         ("", "Adam", "missing"),
         ("suite=training", "Abs", "missing"),
     ):
-        page.goto(f"{site}/matrix.html?{query}")
+        page.goto(f"{site}/matrix.html?scope=all&{query}")
         assert matrix_cell(page, operator, "mine").get_attribute("class") == verdict
     page.goto(f"{site}/operators/Abs.html")
     assert page.locator("[data-runner=mine] .chip").inner_text() == "1/1"
@@ -161,7 +144,7 @@ def test_notes_errors_and_open_points_come_from_the_results(page, real):
     page.goto(f"{real[0]}/operators/MaxPool.html")
     assert "auto_pad:SAME_UPPER with dilation:2" in page.locator("[data-runner=onnxruntime]").inner_text()
     page.goto(f"{real[0]}/operators/Softmax.html")
-    assert 0 < float(page.locator(".plain td").first.inner_text()) < 32
+    assert 0 < float(page.locator(".plain tbody td").first.inner_text()) < 32
     assert "Returns float" in page.locator("#open ~ details").first.text_content()
 
 

@@ -46,5 +46,5 @@ def test_a_model_is_unlocked_by_the_last_fix_that_it_needs(results):
 
 def test_the_page_shows_the_share_and_the_fixes(results, tmp_path):
     page = render_site(results, tmp_path / "site").with_name("zoo.html").read_text()
-    assert "<td>50%</td><td>3</td><td>8</td>" in page
+    assert "<td>50.0%</td><td>3</td><td>8</td>" in page
     assert "Support Bits</th><td>2</td><td>3</td>" in page

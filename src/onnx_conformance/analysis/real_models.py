@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from onnx_conformance.analysis.causes import ABOUT_VALUES, gist
+from onnx_conformance.analysis.peers import Peers
 from onnx_conformance.analysis.scores import scored
 from onnx_conformance.analysis.table import tagged
 from onnx_conformance.cases.suites import Tag
-from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.results.verdicts import NO_VERDICT, Status, Verdict
 from onnx_conformance.spec.ids import CaseId
 
 _AT_A_NODE = {
@@ -42,6 +43,16 @@ def models(table: pd.DataFrame) -> pd.DataFrame:
         is_right=rows["status"] == Status.PASS.value,
         **{name: pd.Series(values, rows.index, object) for name, values in named.items()},
     )
+
+
+def compared(table: pd.DataFrame, peers: Peers) -> pd.DataFrame:
+    """The rows of the real models that peers share. A runner with under half the architectures of a peer has none."""
+    rows = table[tagged(table, Tag.REAL_MODELS) & ~tagged(table, Tag.UNOFFICIAL)]
+    rows = rows[~rows["status"].isin(NO_VERDICT)]
+    architectures = rows.groupby("runner")["operator"].nunique()
+    most = architectures.groupby(architectures.index.map(peers.group)).transform("max")
+    breadth = {str(name): 1 + int(is_wide) for name, is_wide in (2 * architectures >= most).items()}
+    return rows[peers.shared(rows, breadth=breadth)]
 
 
 def shares(table: pd.DataFrame, by: Sequence[str] = ()) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from rich.table import Table
 from rich.text import Text
 
 from onnx_conformance.analysis.markdown import markdown_table
-from onnx_conformance.analysis.summary import Summary, summarize
+from onnx_conformance.analysis.summary import REAL_MODELS, WRONG_ANSWERS, Summary, percent, summarize
 from onnx_conformance.analysis.support import support
 from onnx_conformance.analysis.table import Results
 from onnx_conformance.results.rows import Row
@@ -51,12 +51,6 @@ def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
             f"{suite} scenarios",
             *("{:,} of {:,}".format(*s.suites.get(suite, (0, 0))) for s in summaries),
         ]
-    if any(s.real_models for s in summaries):
-        shares = (s.real_models for s in summaries)
-        yield [
-            "real architectures right",
-            *("{:.1%} of {:,}".format(*pair) if pair else "" for pair in shares),
-        ]
     if any(s.tested for s in summaries):
         yield ["cells supported", *(f"{s.supported:,} of {s.tested:,} tested" for s in summaries)]
     if any(s.changed for s in summaries):
@@ -67,8 +61,26 @@ def _figures(summaries: list[Summary]) -> Iterator[list[str]]:
             "claimed operators that hold",
             *("{:,} of {:,}".format(*pair) if pair else "" for pair in holding),
         ]
-    for name in dict.fromkeys(s.headline_name for s in summaries if s.headline is not None):
-        yield [name, *(s.headline_text + _aside(s) if s.headline_name == name else "" for s in summaries)]
+    yield from _compared_figures(summaries)
+
+
+def _compared_figures(summaries: list[Summary]) -> Iterator[list[str]]:
+    """The counts above are each runner's own. These are over the cases of its league."""
+    leagues = list(dict.fromkeys(tuple(s.league.runners) for s in summaries))
+    if len(leagues) > 1:
+        yield [
+            "comparable within group",
+            *(str(leagues.index(tuple(s.league.runners)) + 1) for s in summaries),
+        ]
+    if len({sum(s.counts.values()) for s in summaries}) > 1:
+        yield ["cases compared", *(f"{s.league.cases:,}" for s in summaries)]
+    if any(s.real_models for s in summaries):
+        yield ["architectures", *(f"{s.real_models[1]:,}" if s.real_models else "" for s in summaries)]
+        yield [REAL_MODELS, *(percent(s.real_share) for s in summaries)]
+    if any(s.wrong_rate is not None for s in summaries):
+        yield [WRONG_ANSWERS, *(percent(s.wrong_rate) for s in summaries)]
+    for name in dict.fromkeys(s.coverage_name for s in summaries if s.coverage is not None):
+        yield [name, *(percent(s.coverage) + _aside(s) if s.coverage_name == name else "" for s in summaries)]
 
 
 def _aside(summary: Summary) -> str:
@@ -149,6 +161,9 @@ def runner_records(summaries: list[Summary]) -> dict[str, dict[str, Any]]:
             "score": s.score,
             "real_models": s.real_models and {"share": s.real_models[0], "architectures": s.real_models[1]},
             "headline": s.headline,
+            "headline_name": s.headline_name,
+            "wrong_rate": s.wrong_rate,
+            "compared": {"runners": s.league.runners, "cases": s.league.cases, "counts": s.league.counts},
         }
         for s in summaries
     }

@@ -22,10 +22,11 @@ _FINDINGS_OF_AN_OPERATOR, _FINDINGS_OF_A_TOPIC = 10, 300
 
 def operator_pages(site: Overview) -> Iterator[Page]:
     own = site.table[tagged(site.table, Tag.SCORE)]
-    by_type = split(tallies(own, ["operator", "version", "type"]))
-    by_scenario, errors = split(site.by_scenario), _errors(own)
+    by_type = split(tallies(own, ["operator", "version", "type"], site.peers))
+    by_scenario, errors = split(site.by_scenario), _errors(own[site.peers.shared(own, ["operator", "type"])])
     scored = dict(list(scores.scored(own)[["operator", "case", "runner", "status"]].groupby("operator")))
     cells = site.operator_scores.to_dict("index")
+    present = site.table.groupby("operator")["runner"].unique()
     for name, domain in site.subjects.items():
         versions = split(by_type.get(name, {}), lambda key: key[1])
         deprecated = {schema.version for schema in history().get(name, []) if schema.deprecated}
@@ -48,6 +49,7 @@ def operator_pages(site: Overview) -> Iterator[Page]:
             "domain": domain,
             "versions": [schema.version for schema in history().get(name, [])],
             "tallies": site.by_subject.get((name,), {}),
+            "present": list(present.get(name, [])),
             "cells": {runner: cells.get((runner, name)) for runner in site.runners},
             "notes": notes.notes(scored[name]) if name in scored else {},
             "wrong_in_graphs": {
@@ -56,7 +58,7 @@ def operator_pages(site: Overview) -> Iterator[Page]:
                     for line in lines
                     if Tag.IN_GRAPHS in tags_of(line.aside)
                     and runner in line.cells
-                    and line.cells[runner].verdict == "flagged"
+                    and (line.cells[runner].verdict == "flagged" or line.cells[runner].flagged_others)
                 ]
                 for runner in site.runners
             },

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
 
-from onnx_conformance.analysis import capabilities, causes, scores
+from onnx_conformance.analysis import capabilities, causes, real_models, scores
+from onnx_conformance.analysis.peers import Peers, framework
 from onnx_conformance.analysis.summary import Summary, summarize
 from onnx_conformance.analysis.table import Results, tagged
 from onnx_conformance.analysis.tallies import Tallies, is_beside_its_subject, tallies
@@ -19,7 +23,7 @@ from onnx_conformance.results.journal import stem
 from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.spec.schemas import history as schemas
 from onnx_conformance.website.findings import Finding, OpenPoint, findings, open_points
-from onnx_conformance.workers.roles import ROLES
+from onnx_conformance.workers.roles import ROLES, TAKE_PROGRAMS
 from onnx_conformance.workers.runners import built_in
 from onnx_conformance.workers.settings import read_settings
 
@@ -53,6 +57,10 @@ class ListedColumn:
         return self.summary.column.latest.role
 
     @property
+    def framework(self) -> str:
+        return framework(self.summary.column) if self.role in TAKE_PROGRAMS else ""
+
+    @property
     def page(self) -> str:
         return f"runners/{self.slug}.html"
 
@@ -63,13 +71,35 @@ class Overview:
         self.latest = max((column.latest for column in results.columns), key=lambda header: header.started)
         self.blamed = scores.blamed(results.for_score())
         self.operator_scores = scores.operator_scores(results.for_score(), self.blamed)
-        summaries = summarize(results, self.operator_scores)
-        summaries.sort(key=lambda summary: _place(summary.column.latest.role))
+        self.peers = Peers(results)
+        summaries = summarize(results, self.operator_scores, self.peers)
+        summaries.sort(key=self._place)
         self.columns: dict[str, ListedColumn] = {}
         for summary in summaries:
             self.columns[summary.column.name] = self._listed(summary)
         self.runners = list(self.columns)
-        self.profiles = {column.profile for column in results.columns}
+
+    def _place(self, summary: Summary) -> tuple[int, int, int]:
+        role, name = summary.column.latest.role, summary.column.name
+        place = list(ROLES).index(role) if role in ROLES else len(ROLES)
+        return place, self.peers.group[name], -self.peers.breadth[name]
+
+    def leagues(self, role: str) -> list[list[ListedColumn]]:
+        """The columns of a role, in the groups whose figures are over the same cases."""
+        found = defaultdict(list)
+        for listed in self.columns.values():
+            if listed.role == role:
+                found[tuple(listed.summary.league.runners), listed.summary.coverage_name].append(listed)
+        return list(found.values())
+
+    def edges(self, runners: Sequence[str]) -> set[str]:
+        """Of some columns, those that start another role or another group of peers."""
+        kinds = {name: (self.columns[name].role, self.peers.group[name]) for name in runners}
+        return {name for before, name in pairwise(runners) if kinds[before] != kinds[name]}
+
+    def spans(self, runners: Sequence[str]) -> list[tuple[str, int]]:
+        """Each role, and how many of some columns have it."""
+        return list(Counter(self.columns[name].role for name in runners).items())
 
     def _listed(self, summary: Summary) -> ListedColumn:
         header, slug = summary.column.latest, stem(summary.column.name).lstrip(".")[:80] or "runner"
@@ -111,11 +141,16 @@ class Overview:
 
     @cached_property
     def by_subject(self) -> Tallies:
-        return tallies(self.counted[~is_beside_its_subject(self.counted)], ["operator"])
+        return tallies(self.counted[~is_beside_its_subject(self.counted)], ["operator"], self.peers)
 
     @cached_property
     def by_scenario(self) -> Tallies:
-        return tallies(self.counted[~tagged(self.counted, Tag.SCORE)], ["operator", "suite", "scenario"])
+        rows = self.counted[~tagged(self.counted, Tag.SCORE)]
+        return tallies(rows, ["operator", "suite", "scenario"], self.peers)
+
+    @cached_property
+    def real_models(self) -> pd.DataFrame:
+        return real_models.compared(self.table, self.peers)
 
     @cached_property
     def subjects(self) -> dict[str, str]:
@@ -123,7 +158,3 @@ class Overview:
         domains = {name: versions[0].domain or "ai.onnx" for name, versions in schemas().items()}
         domains = dict.fromkeys(self.table["operator"].unique(), "") | domains
         return dict(sorted(domains.items(), key=lambda item: (not item[1], item[1], item[0].lower())))
-
-
-def _place(role: str) -> int:
-    return list(ROLES).index(role) if role in ROLES else len(ROLES)

@@ -12,13 +12,14 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from onnx_conformance.analysis.summary import percent
 from onnx_conformance.analysis.table import Results
 from onnx_conformance.analysis.tallies import Tally
 from onnx_conformance.cases.coverage import declared_gaps
 from onnx_conformance.locations import shipped
 from onnx_conformance.results.history import History
 from onnx_conformance.results.verdicts import MEANINGS
-from onnx_conformance.website import charts, downloads
+from onnx_conformance.website import charts, downloads, matrix
 from onnx_conformance.website.folder import MATRIX_DATA, MATRIX_START, require_free_for_a_site
 from onnx_conformance.website.operator_pages import operator_pages
 from onnx_conformance.website.overview import STALE_AFTER, Overview, Page, subject_page
@@ -38,7 +39,7 @@ def render_site(results: Results, out: Path, history: History | None = None) -> 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(thousands="{:,}".format, percent="{:.1%}".format, page=subject_page)
+    templates.filters.update(thousands="{:,}".format, percent=percent, page=subject_page)
     all_views = list(views(site))
     templates.globals.update(
         roles=ROLES, site=site, views=all_views, untested=Tally(), charts=charts, stale_after=STALE_AFTER
@@ -49,9 +50,7 @@ def render_site(results: Results, out: Path, history: History | None = None) -> 
 
     (out / MATRIX_DATA).parent.mkdir(parents=True, exist_ok=True)
     # A classic script, because a page on file:// can neither fetch nor import.
-    (out / MATRIX_DATA).write_text(
-        f"{MATRIX_START}{json.dumps(downloads.matrix(site), separators=(',', ':'))};\n"
-    )
+    (out / MATRIX_DATA).write_text(f"{MATRIX_START}{json.dumps(matrix.data(site), separators=(',', ':'))};\n")
     shutil.copytree(
         shipped("site") / "static", out / "static", copy_function=shutil.copyfile, dirs_exist_ok=True
     )
@@ -68,7 +67,7 @@ def render_site(results: Results, out: Path, history: History | None = None) -> 
 
 def _front_pages(site: Overview) -> Iterator[Page]:
     yield "index.html", "index.html", {}
-    yield "matrix.html", "matrix.html", {"filters": downloads.filters(site)}
+    yield "matrix.html", "matrix.html", {"filters": matrix.filters(site), "uses": matrix.uses(site)}
     yield "method.html", "method.html", {"meanings": MEANINGS, "gaps": declared_gaps()}
     for listed in site.columns.values():
         yield f"badges/{listed.slug}.svg", "badge.svg", {"listed": listed}

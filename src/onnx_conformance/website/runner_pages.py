@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from onnx_conformance.analysis import capabilities, changes, scores
 from onnx_conformance.analysis.causes import ABOUT_VALUES
+from onnx_conformance.results.history import Point
 from onnx_conformance.spec.types import in_type_order
 from onnx_conformance.website.charts import chart
 from onnx_conformance.website.findings import GRAVEST_FIRST, Finding
@@ -58,6 +59,14 @@ def _fixes(site: Overview) -> dict[str, list[Fix]]:
     }
 
 
+def _on_the_same_cases(points: Sequence[Point]) -> list[Point]:
+    """The complete runs that have the last one's profile and number of cases. A trend joins no others."""
+    kinds = [(point.profile, sum(point.counts.values())) for point in points]
+    return [
+        point for point, kind in zip(points, kinds, strict=True) if kind == kinds[-1] and point.is_complete
+    ]
+
+
 def runner_pages(site: Overview) -> Iterator[Page]:
     grouped: dict[str, dict[tuple[str, str], list[Finding]]] = defaultdict(lambda: defaultdict(list))
     for finding in (finding for own in site.findings.values() for finding in own if not finding.may_refuse):
@@ -69,15 +78,15 @@ def runner_pages(site: Overview) -> Iterator[Page]:
     for name, listed in site.columns.items():
         causes = sorted(map(Cause, grouped[name].values()), key=lambda cause: -cause.count)
         points = site.history.points.get(name, [])
+        alike = _on_the_same_cases(points)
         given = {
             "listed": listed,
             "causes": {status: [c for c in causes if c.first.status == status] for status in GRAVEST_FIRST},
             "most": _SHOWN_CAUSES,
             "fixes": fixes.get(name, []),
             "points": points,
-            "trend": chart({"share, in percent": [100 * point.score for point in points]})
-            if len(points) > 1
-            else None,
+            "alike": alike,
+            "trend": chart({"share, in percent": [100 * p.score for p in alike]}) if alike[1:] else None,
             "changes": site.history.changes.get(name, {}),
             "kinds": changes.KINDS,
             "has_types": name in types,

@@ -14,6 +14,7 @@ from onnx import shape_inference
 
 from onnx_conformance.analysis import capabilities, exporters, real_models
 from onnx_conformance.analysis.scores import scored
+from onnx_conformance.analysis.summary import percent
 from onnx_conformance.analysis.table import tagged
 from onnx_conformance.analysis.tallies import tallies
 from onnx_conformance.cases import views as declared
@@ -28,7 +29,7 @@ from onnx_conformance.spec.uses import uses_in
 from onnx_conformance.website.charts import Chart, chart
 from onnx_conformance.website.grids import Grid, Line, grid
 from onnx_conformance.website.overview import Overview, subject_page
-from onnx_conformance.workers.roles import ROLES
+from onnx_conformance.workers.roles import TAKE_PROGRAMS
 
 _RESERVED = {"index", "matrix", "method"}
 _SHOWN_FIXES = 8
@@ -60,6 +61,7 @@ class View:
     charts: list[tuple[str, str, Chart]] = field(default_factory=list)
     """A caption, a status and the curves."""
     has_type_pages: bool = False
+    has_shares: bool = False
     depends_on_cpu: bool = False
 
 
@@ -129,7 +131,7 @@ def _grid(site: Overview, rows: pd.DataFrame, keys: list[str], title: str, headi
     """A line for each value of the keys. It links to its subject's page if it has just one."""
     subjects = rows.groupby(keys)["operator"].agg(["first", "nunique"]).reset_index().to_numpy().tolist()
     pages = {tuple(key): subject_page(name) for *key, name, count in subjects if count == 1}
-    found = tallies(rows, keys)
+    found = tallies(rows, keys, site.peers)
     order = sorted(
         found, key=lambda key: type_order(key[0]) if keys[0] == "type" else ("", 0, key[0].lower())
     )
@@ -176,7 +178,9 @@ def _type_pages(part: declared.TypePages, view: View, picker: _Picker) -> None:
 def _refusals(part: declared.Refusals, view: View, picker: _Picker) -> None:
     site = picker.site
     found: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
-    for runner, operator, version, behaviour in capabilities.refusable(site.table).to_numpy():
+    rows = site.table[site.table["may_refuse"]]
+    rows = rows[site.peers.shared(rows, ["operator", "version"])]
+    for runner, operator, version, behaviour in capabilities.refusable(rows).to_numpy():
         found[operator, version][runner] = behaviour
     runners = [runner for runner in site.runners if any(runner in own for own in found.values())]
     looks = {"refuses": "missing", "runs it correctly": "supported"}
@@ -196,16 +200,22 @@ def _ranking(part: declared.Ranking, view: View, picker: _Picker) -> None:
     site, rows = picker.site, picker.rows(part.cases)
     if scored(rows).empty:
         return
-    ranking = [
-        [Phrase(str(name), page=site.columns[str(name)].page), Phrase(f"{own['score']:.2f}")]
-        + [Phrase(f"{own[verdict]:,.0f}") for verdict in exporters.VERDICTS]
-        for name, own in exporters.ranking(rows).iterrows()
-    ]
+    rows = rows[site.peers.leagues(rows)[1]]
+    ranking = exporters.ranking(rows).to_dict("index")
     note = (
-        "Source operations by verdict. One earns the share of its programs that pass, and costs a whole point "
-        "if any is wrong, so a refusal is better. Exporters have the same programs only in the portable groups."
+        "Source operations by verdict, on the same programs. One earns the share of its programs that pass, "
+        "and costs a whole point if any is wrong, so a refusal is better."
     )
-    view.tables.append(Table("Ranking", ["Exporter", "score", *exporters.VERDICTS], ranking, note))
+    for league in (league for role in TAKE_PROGRAMS for league in site.leagues(role)):
+        lines = [
+            [Phrase(listed.name, page=listed.page), Phrase(f"{ranking[listed.name]['score']:.2f}")]
+            + [Phrase(f"{ranking[listed.name][verdict]:,.0f}") for verdict in exporters.VERDICTS]
+            for listed in league
+            if listed.name in ranking
+        ]
+        headings = ["Exporter", "score", *exporters.VERDICTS]
+        view.tables.append(Table(f"From {league[0].framework}", headings, lines, note))
+        note = ""
     for what, title in {
         "domains": "Other domains that they use",
         "operators": "ONNX operators that they emit",
@@ -218,34 +228,40 @@ def _ranking(part: declared.Ranking, view: View, picker: _Picker) -> None:
             ]
             for name, numbers in zip(wide.index, wide.to_numpy().tolist(), strict=True)
         ]
-        view.tables.append(Table(title, ["", *wide.columns], lines, "The number of programs."))
+        note = "The number of its own programs, which is no measure of one exporter against another."
+        view.tables.append(Table(title, ["", *wide.columns], lines, note))
 
 
 @_add.register
 def _shares(part: declared.Shares, view: View, picker: _Picker) -> None:
     site, rows = picker.site, picker.rows(part.cases)
-    totals = real_models.shares(rows).sort_values("share", ascending=False).to_dict("index")
-    runners = sorted(map(str, totals), key=lambda name: list(ROLES).index(site.columns[name].role))
-    lines = [
-        [
-            Phrase(name, page=site.columns[name].page),
-            Phrase(site.columns[name].role),
-            Phrase(f"{own['share']:.0%}"),
-        ]
-        + [Phrase(f"{own[count]:,}") for count in ("architectures", "models")]
-        for name, own in ((name, totals[name]) for name in runners)
-    ]
-    note = "Architectures weigh alike. Compare two runners only if they were given the same models."
-    view.tables.append(
-        Table("The share that is right", ["Runner", "Role", "Share", "Architectures", "Models"], lines, note)
-    )
-    for name in part.by if runners else ():
-        wide = real_models.shares(rows, [name])["share"].unstack("runner")[runners]
+    rows = rows[rows.index.isin(site.real_models.index)]
+    totals = real_models.shares(rows).to_dict("index")
+    view.has_shares = True
+    groups = defaultdict(list)
+    for name in filter(totals.__contains__, site.runners):
+        groups[site.peers.group[name]].append(name)
+    note = "Architectures weigh alike. The runners of one table were given the same models."
+    for runners in groups.values():
+        runners.sort(key=lambda name: -totals[name]["share"])
+        who = " and ".join(f"{role}s" for role, _ in site.spans(runners))
         lines = [
-            [Phrase(str(value)), *(Phrase("" if np.isnan(share) else f"{share:.0%}") for share in own)]
-            for value, own in zip(wide.index, wide.to_numpy(), strict=True)
+            [Phrase(name, page=site.columns[name].page), Phrase(percent(totals[name]["share"]))]
+            + [Phrase(f"{totals[name][count]:,}") for count in ("architectures", "models")]
+            for name in runners
         ]
-        view.tables.append(Table(f"By {name}", [name.capitalize(), *runners], lines))
+        headings = ["Runner", "Share", "Architectures", "Models"]
+        view.tables.append(Table(f"The share that is right: {who}", headings, lines, note))
+        for by in part.by:
+            shares = real_models.shares(rows[rows["runner"].isin(runners)], [by])
+            models = shares["models"].groupby(by).max()
+            wide = shares["share"].unstack("runner").reindex(columns=runners)
+            lines = [
+                [Phrase(str(value)), Phrase(f"{models[value]:,}")]
+                + [Phrase("" if np.isnan(share) else percent(share)) for share in own]
+                for value, own in zip(wide.index, wide.to_numpy(), strict=True)
+            ]
+            view.tables.append(Table(f"By {by}: {who}", [by.capitalize(), "Models", *runners], lines))
 
 
 @_add.register
