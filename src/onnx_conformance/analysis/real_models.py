@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from onnx_conformance.analysis.causes import ABOUT_VALUES, gist
+from onnx_conformance.analysis.causes import gist
 from onnx_conformance.analysis.peers import Peers
 from onnx_conformance.analysis.scores import scored
 from onnx_conformance.analysis.table import tagged
 from onnx_conformance.cases.suites import Tag
-from onnx_conformance.results.verdicts import NO_VERDICT, Status, Verdict
+from onnx_conformance.results.verdicts import NO_VERDICT, Stage, Status, Verdict
 from onnx_conformance.spec.ids import CaseId
 
 _AT_A_NODE = {
@@ -29,6 +29,9 @@ _ANYWHERE = {
     Status.WRONG: "Correct the outputs",
     Status.IMPRECISE: "Compute in the declared precision",
     Status.TIMEOUT: "Answer within the time limit",
+    Status.UNSUPPORTED: "Lift the refusal: {}",
+    Status.ERROR: "Fix the error: {}",
+    Status.CRASH: "Fix the crash: {}",
 }
 
 
@@ -70,10 +73,9 @@ def needs(verdict: Verdict) -> list[str]:
         return [f"Support {operator}" for operator in missing]
     if first := verdict.details.get("first"):
         return [_AT_A_NODE[verdict.status].format(operator) for operator in first]
-    if verdict.status in _ANYWHERE and (verdict.status not in ABOUT_VALUES or not verdict.stage):
-        return [_ANYWHERE[verdict.status]]
-    reason = "" if verdict.stage == "values" else gist(verdict.reason, "")
-    return [": ".join(filter(None, [f"Fix the {verdict.stage or verdict.status}", reason]))]
+    if verdict.stage is Stage.VALIDITY:
+        return [f"Write a valid model: {gist(verdict.reason, '')}"]
+    return [_ANYWHERE[verdict.status].format(gist(verdict.reason, ""))]
 
 
 @dataclass(frozen=True)
