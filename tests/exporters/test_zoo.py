@@ -1,6 +1,7 @@
 """A sample of every source, built by the real exporters and run on real backends."""
 
 import os
+import re
 from pathlib import Path
 from random import Random
 from runpy import run_path
@@ -52,7 +53,7 @@ def test_the_sample(cli):
         for private in (store.folder().parent, "site-packages", "/tmp/"):
             assert os.fsencode(private) not in case.model_bytes, case.id
     assert "Building" not in cli("run", *sample, "--runner", "oracle", "--out", "again").err
-    assert "100.0% of" in cli("report", "again").out
+    assert re.search(r"real models +100.0%", cli("report", "again").out)
 
     _a_failure_names_its_cause(cli)
     _most_wrong_nodes_are_caught(refs)
