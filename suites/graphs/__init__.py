@@ -12,6 +12,7 @@ _OF_EVERY_OPERATOR = [
     "usual_opset",
     "as_used",
     "as_derived",
+    "crossed",
 ]
 _SPELLED_OUT = ["Attention", "Gelu", "LayerNormalization", "RMSNormalization", "Softmax", "Swish"]
 
@@ -20,6 +21,7 @@ SUITE = Suite(
     {
         "constant_parameters": Tag.ONE_NODE,
         "as_used": Tag.ONE_NODE,
+        "crossed": Tag.ONE_NODE,
         "dynamic_dimensions": Tag.OPEN_SHAPES,
         "unknown_rank": Tag.OPEN_SHAPES,
         "usual_opset": Tag.ONE_NODE | Tag.FIXED_OPSET,
@@ -40,6 +42,7 @@ SUITE = Suite(
                     ["subject", "scenario"],
                     "Operator",
                 ),
+                Tallies("Two conditions at once", ["graphs/crossed"], ["subject"], "Operator"),
             ],
             place=30,
         ),

@@ -89,6 +89,9 @@ def sketch_of(nodes, **given):
         ("y = ReduceSum(x, axes)", {"x": (2, 3), "axes": [0, 1]}, {"axes": [1, -1]}),
         ("y = Gemm<beta = 0.0>(a, b, c)", {"a": (2, 3), "b": (3, 2), "c": (2,)}, {"c": (2, 3)}),
         ("y = SpaceToDepth<blocksize = 2>(x)", {"x": (1, 1, 2, 2)}, {"x": (0, 1, 3, 3)}),
+        ("y = ConvTranspose(x, w, b)", {"x": (1, 1, 3, 3), "w": (1, 2, 1, 1), "b": (2,)}, {"b": (1,)}),
+        ("y = GatherND<batch_dims = 1>(x, i)", {"x": (2, 3), "i": [[0], [1]]}, {"i": [[0]]}),
+        ("y = ScatterND(x, i, u)", {"x": (2, 3), "i": [[0]], "u": (1, 3)}, {"u": (1, 1)}),
         ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
         (
             "y = Range(a, b, c)",

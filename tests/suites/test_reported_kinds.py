@@ -46,3 +46,15 @@ FAILURES = {
 def test_a_release_fails_where_it_was_reported_to(cli, runner):
     rows = cli.run(*FAILURES[runner], "--runner", runner)
     assert {case: rows[case, runner].status for case in FAILURES[runner]} == FAILURES[runner]
+
+
+@pytest.mark.slow
+def test_two_conditions_at_once_and_another_spelling_show_what_each_alone_did_not(cli):
+    failures = {
+        "graphs/MatMul/v13/float32/crossed/of:shapes/operands:vector-right/const:no/with:A-axis0-to-0": "error",
+        "graphs/RMSNormalization/v13/float32/respelled/of:spelled_out/change:large-epsilon/use:alone/as:swapped": (
+            "wrong"
+        ),
+    }
+    rows = cli.run(*failures, "--runner", "onnxruntime==1.23.2")
+    assert {case: row.status for (case, _), row in rows.items()} == failures

@@ -13,6 +13,7 @@ from onnx import NodeProto
 
 from onnx_conformance.cases import edits
 from onnx_conformance.cases.sketches import Dimensions, Sketch, Spelling, Wrapper, copy_of
+from onnx_conformance.spec.types import number_of
 
 Respelling = Callable[[Sketch, Generator, float], Sketch]
 _T = TypeVar("_T")
@@ -74,6 +75,15 @@ def defaults_stated(sketch: Sketch, rng: Generator, share: float) -> Sketch:
     return sketch
 
 
+def types_stated(sketch: Sketch, rng: Generator, share: float) -> Sketch:
+    """Where an attribute may name the type that the output has anyway."""
+    for node in some((n for n in sketch.nodes if "output_dtype" in sketch.schema(n).attributes), rng, share):
+        sketch = edits.with_parameter(
+            sketch, node, "output_dtype", number_of(sketch.values[node.output[0]].dtype)
+        )
+    return sketch
+
+
 def defaults_left_blank(sketch: Sketch, rng: Generator, share: float) -> Sketch:
     """Attributes with their default values go, and absent optional inputs are written as empty names."""
     for node in some(sketch.nodes, rng, share):
@@ -126,6 +136,7 @@ RESPELLINGS: dict[str, Respelling] = {
     "swapped": swapped,
     "other-end": from_the_other_end,
     "defaults-stated": defaults_stated,
+    "types-stated": types_stated,
     "defaults-blank": defaults_left_blank,
     "fed": partial(constants_as, Spelling.FED),
     "constant-nodes": partial(constants_as, Spelling.CONSTANT),

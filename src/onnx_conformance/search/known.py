@@ -12,6 +12,7 @@ from onnx_conformance.cases.scoping import is_in_scope
 from onnx_conformance.cases.sketches import INVALID, Sketch
 from onnx_conformance.cases.suites import Tag, tags_of
 from onnx_conformance.cases.topics import GraphRef, Topic
+from onnx_conformance.cases.variations import Variations, VariedRef
 from onnx_conformance.execution.bench import StartedRunner
 from onnx_conformance.results.verdicts import Status
 from onnx_conformance.search.conditions import Conditions, conditions_of, firm
@@ -25,7 +26,8 @@ _MOST_OF_A_PATTERN = 120
 _STAND_IN = "Neg"
 _LEFT_OUT = Tag.COSTLY | Tag.DERIVATIVES | Tag.RANDOM | Tag.ON_REQUEST | Tag.UNOFFICIAL
 
-_Ref = GeneratedRef | GraphRef
+_Ref = GeneratedRef | GraphRef | VariedRef
+_Family = Op | Topic | Variations
 _SYMPTOMS: dict[tuple[str, str], Symptom] = {}
 """By runner and case."""
 
@@ -58,18 +60,22 @@ def _likeliest(fault: Fault) -> list[_Ref]:
 
 def _scenarios(operators: frozenset[str], opset: int, types: set[str]) -> Iterator[list[_Ref]]:
     """The cases of each scenario that have the operators: in its usual type, or in one that the fault has."""
-    for family in (family for family in families() if isinstance(family, Op | Topic)):
-        is_about_another = family.operator in history() and Tag.SPELLED_OUT not in tags_of(
-            family.suite, family.operator
-        )
-        is_about_them = family.operator in operators and (isinstance(family, Topic) or len(operators) == 1)
-        if is_about_them or (isinstance(family, Topic) and not is_about_another and not family.is_derived):
+    for family in families():
+        if isinstance(family, _Family) and _may_have(family, operators):
             for refs in _by_scenario(family):
                 if any(operators <= _operators(ref.id) for ref in refs if ref.level < FULL or ref is refs[0]):
                     own = [
                         ref for ref in _nearest(refs, opset) if ref.type in types or ref.type == refs[0].type
                     ]
                     yield own[:: len(own) // _MOST_OF_A_PATTERN + 1]
+
+
+def _may_have(family: _Family, operators: frozenset[str]) -> bool:
+    if family.operator in operators:
+        return len(operators) == 1 or not isinstance(family, Op)
+    is_spelled_out = Tag.SPELLED_OUT in tags_of(family.suite, family.operator)
+    is_of_any_operators = family.operator not in history() or is_spelled_out
+    return is_of_any_operators and not isinstance(family, Op) and not getattr(family, "is_derived", False)
 
 
 def _nearest(refs: list[_Ref], opset: int) -> list[_Ref]:
@@ -80,11 +86,12 @@ def _nearest(refs: list[_Ref], opset: int) -> list[_Ref]:
 
 
 @cache
-def _by_scenario(family: Op | Topic) -> list[list[_Ref]]:
-    found: dict[str, list[_Ref]] = {}
+def _by_scenario(family: _Family) -> list[list[_Ref]]:
+    found: dict[tuple[str, str], list[_Ref]] = {}
     for ref in family.refs("full"):
-        if not tags_of(family.suite, family.operator, ref.scenario.name) & _LEFT_OUT:
-            found.setdefault(ref.scenario.name, []).append(ref)
+        parts = CaseId.parse(ref.id)
+        if not tags_of(parts.suite, parts.subject, parts.scenario) & _LEFT_OUT:
+            found.setdefault((parts.scenario, parts.values.get("of", "")), []).append(ref)
             _REFS[ref.id] = ref
     return list(found.values())
 

@@ -119,7 +119,7 @@ def draw_call(rng: Generator, schema: Schema, type_name: str) -> Sketch | None:
 
 @cache
 def _call(case_id: str) -> Sketch | None:
-    return _sketch_of(_REFS[case_id].program())
+    return sketch_of(_REFS[case_id].program())
 
 
 @cache
@@ -177,7 +177,7 @@ def main_node(sketch: Sketch, schema: Schema) -> NodeProto:
     return next(node for node in sketch.nodes if node.op_type == schema.name)
 
 
-def _sketch_of(program: Program) -> Sketch | None:
+def sketch_of(program: Program) -> Sketch | None:
     is_special = (
         program.edit or program.finish or program.rejected or program.may_refuse or program.must_refuse
     )
@@ -205,7 +205,7 @@ def draw_pattern(rng: Generator) -> Sketch | None:
     refs = weighted(rng, pattern_scenarios(), _pattern_weights())
     ref = pick(rng, refs)
     with suppress(*INVALID):
-        return _sketch_of(ref.program(rng))
+        return sketch_of(ref.program(rng))
     return None
 
 

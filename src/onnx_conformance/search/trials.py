@@ -10,6 +10,7 @@ from onnx_conformance.cases.export import tensors
 from onnx_conformance.cases.programs import build_case
 from onnx_conformance.cases.sketches import INVALID, Sketch
 from onnx_conformance.cases.writing import program_of
+from onnx_conformance.diagnosis.trials import REQUIREMENT
 from onnx_conformance.execution.bench import StartedRunner, worker_of
 from onnx_conformance.judging.examiners import examine
 from onnx_conformance.oracle import Arithmetic
@@ -19,7 +20,6 @@ from onnx_conformance.spec.claims import Claim
 from onnx_conformance.spec.contents import operators_in, types_in
 from onnx_conformance.spec.ids import FOLDERS
 
-REQUIREMENT = "Each node means what the specification says, alone and beside its neighbours."
 _QUANTIZED = {"QuantizeLinear", "DequantizeLinear"}
 
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 from onnx import AttributeProto, NodeProto
@@ -17,23 +18,17 @@ from onnx import AttributeProto, NodeProto
 from onnx_conformance.cases import edits
 from onnx_conformance.cases.sketches import INVALID, Sketch, arrays_in
 from onnx_conformance.cases.writing import require_checked
+from onnx_conformance.oracle.expected import identical
 from onnx_conformance.search import stock
+from onnx_conformance.search.shape_rules import RULES
 from onnx_conformance.spec.nesting import reads
 from onnx_conformance.spec.schemas import Schema
+from onnx_conformance.spec.values import Value
 
 _RIGID = {
-    *(
-        "AffineGrid",
-        "Col2Im",
-        "DFT",
-        "ImageDecoder",
-        "MatMulInteger",
-        "MaxRoiPool",
-        "MaxUnpool",
-        "MelWeightMatrix",
-    ),
-    *("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"),
-    *("NonMaxSuppression", "QLinearConv", "QLinearMatMul", "RoiAlign", "STFT", "TfIdfVectorizer"),
+    *("AffineGrid", "Col2Im", "DFT", "ImageDecoder", "MatMulInteger", "MaxRoiPool", "MaxUnpool"),
+    *("MelWeightMatrix", "NegativeLogLikelihoodLoss", "NonMaxSuppression", "QLinearConv", "QLinearMatMul"),
+    *("RoiAlign", "RotaryEmbedding", "STFT", "SoftmaxCrossEntropyLoss", "TensorScatter", "TfIdfVectorizer"),
 }
 """With those of ai.onnx.ml, the operators whose lengths and attributes are tied in ways that nothing checks."""
 
@@ -49,10 +44,11 @@ def require_valid(sketch: Sketch) -> None:
             continue
         _require_usual_ranks(sketch, node, schema)
         _require_usual_attributes(node, schema)
+        _require_inputs_that_go_together(node, schema)
+        _require_its_own_rule(sketch, node)
         if _is_empty(sketch, node):
             _require_plain_emptiness(sketch, node, schema)
-        if not _speaks_of_broadcasting(schema):
-            _require_no_broadcasting(sketch, node)
+        _require_no_broadcasting(sketch, node, schema)
     _require_axes_in_range(sketch)
     require_checked(sketch)
 
@@ -113,6 +109,30 @@ def _require_usual_attributes(node: NodeProto, schema: Schema) -> None:
             raise ValueError("it has another number of outputs")
 
 
+def _present(node: NodeProto) -> frozenset[int]:
+    return frozenset(place for place, name in enumerate(node.input) if name)
+
+
+@cache
+def _go_together(schema: Schema) -> list[frozenset[int]]:
+    """The pairs of optional inputs of which no call has just one, such as a cache's keys and its values."""
+    calls = [_present(stock.main_node(call, schema)) for call in stock.sample(schema)]
+    pairs = map(frozenset, combinations(range(schema.raw.min_input, len(schema.inputs)), 2))
+    return [pair for pair in pairs if all(len(pair & present) != 1 for present in calls)]
+
+
+def _require_inputs_that_go_together(node: NodeProto, schema: Schema) -> None:
+    if any(len(pair & _present(node)) == 1 for pair in _go_together(schema)):
+        raise ValueError(f"no call of {node.op_type} has just one of these inputs")
+
+
+def _require_its_own_rule(sketch: Sketch, node: NodeProto) -> None:
+    if rule := RULES.get(node.op_type):
+        inputs = [sketch.values[name].shape for name in node.input if name]
+        if not rule(inputs, sketch.values[node.output[0]].shape, edits.parameters(sketch, node)):
+            raise ValueError(f"the shapes of {node.op_type} do not fit together")
+
+
 def _require_axes_in_range(sketch: Sketch) -> None:
     """The checker does not see those that are fed."""
     for node, name, axes, rank in edits.axes_of(sketch):
@@ -162,23 +182,28 @@ def _is_empty(sketch: Sketch, node: NodeProto) -> bool:
     return any(not x.size for name in (*data, *node.output) for x in arrays_in(sketch.values.get(name)))
 
 
-def _emptiness(sketch: Sketch, node: NodeProto) -> tuple[bool, bool]:
-    """Whether its first input is empty, and whether an output is."""
-    first, made = (
-        any(not x.size for name in names for x in arrays_in(sketch.values.get(name)))
-        for names in (node.input[:1], node.output)
-    )
-    return first, made
+def _empty_axes(sketch: Sketch, node: NodeProto) -> frozenset[tuple[int, int]]:
+    """Each as the place of the input, or -1 for any output, and the axis."""
+    named = [*enumerate(node.input), *((-1, name) for name in node.output)]
+    tensors = [(place, x) for place, name in named for x in arrays_in(sketch.values.get(name))]
+    return frozenset((place, axis) for place, x in tensors for axis, size in enumerate(x.shape) if not size)
 
 
 @cache
-def _emptiness_in_calls(schema: Schema) -> set[tuple[bool, bool]]:
-    return {_emptiness(call, stock.main_node(call, schema)) for call in stock.sample(schema)}
+def _empty_axes_in_calls(schema: Schema) -> set[frozenset[tuple[int, int]]]:
+    found = set()
+    for call in stock.sample(schema):
+        with suppress(*INVALID):
+            found.add(_empty_axes(call, stock.main_node(call, schema)))
+    return found
 
 
 def _require_plain_emptiness(sketch: Sketch, node: NodeProto, schema: Schema) -> None:
-    """The text seldom speaks of it. An operator whose answer is then plain has such a case in the suite."""
-    if _emptiness(sketch, node) not in _emptiness_in_calls(schema):
+    """The text seldom speaks of it. A batch of nothing is plain enough, and so is what the suite has a case for."""
+    empty = _empty_axes(sketch, node)
+    is_an_empty_batch = {(0, 0), (-1, 0)} <= empty and all(axis == 0 for _, axis in empty)
+    has_rows = is_an_empty_batch and arrays_in(sketch.values[node.input[0]])[0].ndim > 1
+    if not has_rows and empty not in _empty_axes_in_calls(schema):
         raise ValueError(f"no call of {node.op_type} has such an empty tensor")
     # Any lengths fit together where there are no elements, so they must also fit where there are some.
     if node.op_type != "Reshape" and not edits.resized(_alone(sketch, node), 0, 2).values:
@@ -186,16 +211,21 @@ def _require_plain_emptiness(sketch: Sketch, node: NodeProto, schema: Schema) ->
 
 
 @cache
-def _speaks_of_broadcasting(schema: Schema) -> bool:
-    text = " ".join([schema.raw.doc or "", *(formal.description for formal in schema.raw.inputs)]).lower()
-    return "broadcast" in text or "numpy.matmul" in text
+def _may_broadcast(schema: Schema) -> set[str]:
+    """The inputs whose own text says so, or else all of them if the operator's does."""
+    own = {formal.name for formal in schema.raw.inputs if "broadcast" in formal.description.lower()}
+    text = (schema.raw.doc or "").lower()
+    return own or {name for name, _ in schema.inputs if "broadcast" in text or "numpy.matmul" in text}
 
 
-def _require_no_broadcasting(sketch: Sketch, node: NodeProto) -> None:
+def _require_no_broadcasting(sketch: Sketch, node: NodeProto, schema: Schema) -> None:
     """The oracle has broadcast an axis of length 1 if it gives the same for that axis repeated."""
     tensors = {name: x for name in node.input if isinstance(x := sketch.values.get(name), np.ndarray)}
     lengths = sorted({size for x in tensors.values() for size in x.shape} - {1})
-    suspects = [name for name in node.input[1:] if name in tensors and 1 in tensors[name].shape]
+    rigid = [
+        name for i, name in enumerate(node.input) if i and schema.input(i)[0] not in _may_broadcast(schema)
+    ]
+    suspects = [name for name in rigid if name in tensors and 1 in tensors[name].shape]
     if not (suspects and lengths):
         return
     alone = _alone(sketch, node)
@@ -207,8 +237,11 @@ def _require_no_broadcasting(sketch: Sketch, node: NodeProto) -> None:
             is_the_same = False
             with suppress(*INVALID):
                 repeated = edits.with_given(alone, {name: x.repeat(length, axis)}).values
-                is_the_same = all(
-                    np.array_equal(repeated[each], sketch.values[each]) for each in alone.outputs
-                )
+                is_the_same = all(_are_alike(repeated[each], sketch.values[each]) for each in alone.outputs)
             if is_the_same:
                 raise ValueError(f"{node.op_type} does not broadcast")
+
+
+def _are_alike(one: Value, other: Value) -> bool:
+    are_tensors = isinstance(one, np.ndarray) and isinstance(other, np.ndarray)
+    return are_tensors and one.shape == other.shape and bool(identical(one, other, False).all())
