@@ -48,7 +48,7 @@ def on_onnxruntime(sketch):
 def test_onnxruntime_gives_the_same_for_a_respelled_model(sketch, name, share):
     plain, expected = on_onnxruntime(sketch)
     respelled, outputs = on_onnxruntime(RESPELLINGS[name](sketch, np.random.default_rng(1), share))
-    assert respelled != plain or share < 1
+    assert respelled != plain or share < 1 or name == "types-stated"
     for actual, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(actual, wanted, rtol=1e-5)
 
@@ -59,3 +59,12 @@ def test_at_another_opset_axes_become_an_input_and_an_attribute_again(sketch):
     assert (later.given[mean.input[1]].tolist(), [a.name for a in mean.attribute]) == ([2], ["keepdims"])
     for moved in (later, edits.at_opset(later, 13)):
         np.testing.assert_allclose(on_onnxruntime(moved)[1][0], on_onnxruntime(sketch)[1][0], rtol=1e-5)
+
+
+def test_a_quantizer_can_state_the_type_of_its_zero_point():
+    text = '<opset_import: ["": 21]> g () => (y) { y = QuantizeLinear(x, s, z) }'
+    given = {"x": np.ones(2, np.float32), "s": np.array(0.5, np.float32), "z": np.array(0, np.int8)}
+    stated = RESPELLINGS["types-stated"](
+        Sketch.of(onnx.parser.parse_model(text), given), np.random.default_rng(0), 1
+    )
+    assert [(a.name, a.i) for a in stated.nodes[0].attribute] == [("output_dtype", onnx.TensorProto.INT8)]

@@ -91,7 +91,7 @@ def sketch_of(nodes, **given):
         ("y = SpaceToDepth<blocksize = 2>(x)", {"x": (1, 1, 2, 2)}, {"x": (0, 1, 3, 3)}),
         ("y = ConvTranspose(x, w, b)", {"x": (1, 1, 3, 3), "w": (1, 2, 1, 1), "b": (2,)}, {"b": (1,)}),
         ("y = GatherND<batch_dims = 1>(x, i)", {"x": (2, 3), "i": [[0], [1]]}, {"i": [[0]]}),
-        ("y = ScatterND(x, i, u)", {"x": (2, 3), "i": [[0]], "u": (1, 3)}, {"u": (1, 1)}),
+        ("y = ScatterND(x, i, u)", {"x": (2, 3), "i": [[0], [1]], "u": (2, 3)}, {"u": (3,)}),
         ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
         (
             "y = Range(a, b, c)",
