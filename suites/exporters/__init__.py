@@ -1,7 +1,7 @@
 """Programs in source frameworks, for exporters to turn into ONNX."""
 
 from onnx_conformance.cases.suites import Suite, Tag
-from onnx_conformance.cases.views import Ranking, Tallies, Translations, View
+from onnx_conformance.cases.views import Emitted, Ranking, Tallies, Translations, View
 
 SUITE = Suite(
     Tag.PROGRAMS,
@@ -11,14 +11,15 @@ SUITE = Suite(
             "Exporters",
             "Each program runs in its own framework, and the exported model must give the same answers.",
             [
-                Tallies(
-                    "Programs",
-                    ["exporters"],
-                    ["subject"],
-                    "Group",
-                    note="A group's page has each source operation.",
-                ),
                 Ranking(["exporters"]),
+                Tallies(
+                    "Source operations",
+                    ["exporters"],
+                    ["scenario"],
+                    "Operation",
+                    note="A row has all the programs of an operation, from whichever group.",
+                ),
+                Emitted(["exporters"]),
             ],
             place=90,
         ),
@@ -27,7 +28,13 @@ SUITE = Suite(
             "Array API",
             "Where ONNX lines up with NumPy and the Python array API standard, function by function.",
             [
-                Tallies("Who exports it", ["exporters/ArrayApi"], ["scenario"], "Function"),
+                Tallies(
+                    "Who exports it",
+                    ["exporters/ArrayApi"],
+                    ["scenario"],
+                    "Function",
+                    note="The standard's own programs. The page of exporters adds each framework's.",
+                ),
                 Translations(["exporters/ArrayApi"]),
             ],
             place=91,

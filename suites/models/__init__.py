@@ -3,15 +3,11 @@
 from onnx_conformance.cases.suites import Suite, Tag
 from onnx_conformance.cases.views import Checklist, Tallies, View
 
-CHECKLISTS = {
-    "TinyYolo": "Add BatchNormalization Conv LeakyRelu MaxPool Mul",
-    "ArcFace": """Acos Add BatchNormalization Conv Cos Dropout Flatten Gemm Identity InstanceNormalization
-        LpNormalization Mul PRelu Reshape Sub""",
-    "Bidaf": """Abs Add ArgMax Cast Ceil Clip Compress Concat ConstantOfShape Conv Dropout Gather Hardmax Log LSTM
-        MatMul ReduceMax ReduceSum Relu Shape Sigmoid Slice Squeeze Sub Sum Transpose Unsqueeze""",
-}
-"""The operators that a runner must have to be ready for each model."""
-_NOTE = "The operator suite's cases in the versions and types that the float32 model has."
+_TAKEN_APART = ["TinyYolo", "ArcFace", "Bidaf"]
+_NOTE = (
+    "The first row says whether the model runs. The others are where to look if it does not: each of its operators "
+    "alone, in the model's versions and types, but also with attributes and values that the model does not have."
+)
 
 SUITE = Suite(
     Tag.NONE,
@@ -19,12 +15,12 @@ SUITE = Suite(
         View(
             "models",
             "Models",
-            "Real architectures at reduced width, and for each a checklist of the operators that it needs.",
+            "Real architectures at reduced width, and the operators that each is made of.",
             [
                 Tallies("End to end", ["models"], ["subject", "scenario", "type"], "Model"),
                 *(
-                    Checklist(f"Ready for {name}?", [f"models/{name}/float32"], operators.split(), _NOTE)
-                    for name, operators in CHECKLISTS.items()
+                    Checklist(f"{name} in float32", [f"models/{name}/float32"], _NOTE)
+                    for name in _TAKEN_APART
                 ),
             ],
             place=80,

@@ -15,8 +15,8 @@ SUITE = Suite(
             "The quantized operators, and the graphs that quantizers write around the others.",
             [
                 Tallies("Operators", _OPERATORS, ["subject"], "Operator"),
-                Tallies("Graphs, by form", ["quantization"], ["scenario"], "Scenario"),
                 Tallies("Graphs, by type", ["quantization"], ["type"], "Type"),
+                Tallies("Graphs, by form and type", ["quantization"], ["scenario", "type"], "Form"),
                 Tallies("Graphs, by the operator inside", ["quantization"], ["subject"], "Operator"),
             ],
             place=20,

@@ -20,6 +20,11 @@ def test_each_type_gets_the_verdict_that_its_cases_show(write_journal):
     refused = {"basic": "unsupported", "wide": "unsupported", "signs": "unsupported"}
     plain = [
         *mod("int32", basic="pass", wide="pass", signs="wrong"),
+        *mod("int8", basic="pass"),
+        *mod("int16", basic="pass", shapes="wrong", signs="wrong"),
+        *mod("uint8", basic="crash", wide="unsupported"),
+        *mod("uint16", basic="pass", wide="unsupported"),
+        *mod("float32", basic="error"),
         *mod("int64", basic="pass", narrowing="wrong"),
         *mod("float64", basic="imprecise"),
         *mod("float16", basic="wrong"),
@@ -33,7 +38,12 @@ def test_each_type_gets_the_verdict_that_its_cases_show(write_journal):
     write_journal(plain, "backend")
     support = capabilities.type_support(load([write_journal(cast, "backend:casting", casts_for="backend")]))
     assert {row.type: (row.verdict, row.cast) for row in support.itertuples()} == {
-        "int32": ("native", ""),
+        "int32": ("sometimes wrong", ""),
+        "int8": ("native", ""),
+        "int16": ("wrong", ""),
+        "uint8": ("crashes", ""),
+        "uint16": ("in part", ""),
+        "float32": ("fails", ""),
         "int64": ("silently narrowed", ""),
         "float64": ("silently narrowed", ""),
         "float16": ("wrong", ""),

@@ -32,7 +32,7 @@ def table(write_journal):
 def test_exporting_something_wrong_is_ranked_below_refusing(table):
     ranking = exporters.ranking(table)
     assert list(ranking["score"].items()) == [("shy", pytest.approx(2 / 3)), ("bold", pytest.approx(1 / 3))]
-    assert exporters.operations(table).loc[(slice(None), "ArrayApi", "expm1"), "verdict"].tolist() == [
+    assert exporters.operations(table).loc[(slice(None), "expm1"), "verdict"].tolist() == [
         "wrong",
         "refused",
     ]
@@ -50,9 +50,9 @@ def test_what_each_exporter_emits_is_counted(table):
 
 def test_a_function_is_a_gap_unless_some_export_is_right_on_all_values(table):
     assert exporters.translations(table).to_records().tolist() == [
-        ("abs", "one operator", ["Abs"], "bold"),
-        ("expm1", "gap", [], ""),
-        ("square", "composition", ["Cast", "Pow"], "shy"),
+        ("abs", "one operator", ["Abs"], "bold", 18),
+        ("expm1", "gap", [], "", 18),
+        ("square", "composition", ["Cast", "Pow"], "shy", 18),
     ]
 
 

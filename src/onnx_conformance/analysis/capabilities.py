@@ -11,12 +11,16 @@ from onnx_conformance.results.verdicts import SCORED, Status
 from onnx_conformance.workers.roles import RUN_MODELS
 
 TYPE_VERDICTS = {
-    "native": "It takes the type as it is.",
+    "native": "It takes the type as it is, and every case passes.",
+    "in part": "It takes the type, and no answer is wrong, but some cases are imprecise or get none.",
     "exact through autocast": "It refuses the type by default. Asked to cast, it gives the right answers.",
     "lossy through autocast": "It refuses the type by default. Asked to cast, it changes some answers.",
-    "refused": "It gives no answer in the type.",
+    "refused": "It refuses every case of the type.",
+    "fails": "It gives no answer in the type, and some cases end in an error that is no refusal.",
+    "crashes": "Some case of the type kills the process.",
     "silently narrowed": "It takes the type, but answers with the precision or the range of a narrower one.",
-    "wrong": "It takes the type, but no answer is right.",
+    "sometimes wrong": "It takes the type, but some answers are wrong.",
+    "wrong": "It takes the type, but most answers are wrong.",
 }
 
 _MISMATCHES = [Status.WRONG.value, Status.IMPRECISE.value]
@@ -24,7 +28,8 @@ _KEY = ["runner", "operator", "type"]
 
 
 def type_support(results: Results) -> pd.DataFrame:
-    """A `verdict` for each runner, operator and type, and the `cast` that an autocast variant says it made."""
+    """A `verdict` for each runner, operator and type, how many `cases` it rests on, how many `passed` and were
+    `wrong`, and the `cast` that an autocast variant says it made."""
     table = results.table
     is_alone = tagged(table, Tag.ONE_NODE) & ~tagged(table, Tag.IN_GRAPHS | Tag.VENDOR)
     rows = scored(table[is_alone & table["role"].isin(RUN_MODELS)])
@@ -33,6 +38,10 @@ def type_support(results: Results) -> pd.DataFrame:
         passed=rows["status"] == Status.PASS.value,
         mismatched=rows["status"].isin(_MISMATCHES),
         imprecise=rows["status"] == Status.IMPRECISE.value,
+        wrong=rows["status"] == Status.WRONG.value,
+        crashed=rows["status"] == Status.CRASH.value,
+        failed=rows["status"].isin([Status.ERROR.value, Status.TIMEOUT.value]),
+        cases=1,
         is_cast=rows["runner"].isin(list(casting)),
         runner=rows["runner"].map({c.name: casting.get(c.name, c.name) for c in results.columns}),
     )
@@ -46,7 +55,8 @@ def type_support(results: Results) -> pd.DataFrame:
         lambda verdict: verdict.casts.partition("\n")[0] or None
     )
 
-    plain = rows[~rows["is_cast"]].groupby(_KEY)[["passed", "mismatched", "imprecise", "narrowed"]].sum()
+    counted = ["cases", "passed", "mismatched", "imprecise", "wrong", "crashed", "failed", "narrowed"]
+    plain = rows[~rows["is_cast"]].groupby(_KEY)[counted].sum()
     cast = (
         rows[rows["is_cast"]]
         .groupby(_KEY)
@@ -58,15 +68,18 @@ def type_support(results: Results) -> pd.DataFrame:
         [
             # One imprecise answer may be a flushed subnormal. Most of them being so is a narrower type.
             ((both["narrowed"] > 0) | (both["imprecise"] > both["passed"]), "silently narrowed"),
-            (both["passed"] > 0, "native"),
-            (is_answered, "wrong"),
+            (both["wrong"] > both["passed"], "wrong"),
+            (both["crashed"] > 0, "crashes"),
+            (both["wrong"] > 0, "sometimes wrong"),
+            (both["passed"] == both["cases"], "native"),
+            (is_answered, "in part"),
             (both["lossy"].eq(True), "lossy through autocast"),
             (both["exact"].eq(True), "exact through autocast"),
+            (both["failed"] > 0, "fails"),
         ]
     )
-    return pd.DataFrame(
-        {"verdict": verdict, "cast": both["cast"].where(~is_answered).fillna("")}
-    ).reset_index()
+    casts = both["cast"].where(~is_answered).fillna("")
+    return both[["cases", "passed", "wrong"]].assign(verdict=verdict, cast=casts).reset_index()
 
 
 def refusable(table: pd.DataFrame) -> pd.DataFrame:

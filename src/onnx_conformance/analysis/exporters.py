@@ -11,7 +11,7 @@ from onnx_conformance.results.verdicts import Stage
 
 VERDICTS = ("supported", "partial", "refused", "imprecise", "wrong")
 """Of a source operation. `partial` has some programs refused, and the last two have any that are so."""
-_OPERATION = ["runner", "group", "operation"]
+_OPERATION = ["runner", "operation"]
 _PLUMBING = {"Constant", "Identity"}
 
 
@@ -35,7 +35,7 @@ def _verdict(statuses: pd.Series[str]) -> str:
 
 
 def operations(table: pd.DataFrame) -> pd.DataFrame:
-    """By runner, group and source operation: its `verdict`, and how many of its `programs` `passed`."""
+    """By runner and source operation, of any group: its `verdict`, and how many of its `programs` `passed`."""
     rows = scored(programs(table))
     groups = rows.assign(passed=rows["status"] == "pass").groupby(_OPERATION)
     return groups.agg(verdict=("status", _verdict), programs=("status", "size"), passed=("passed", "sum"))
@@ -64,7 +64,8 @@ def ranking(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def translations(table: pd.DataFrame) -> pd.DataFrame:
-    """By function: the `kind` of its best export, that export's `operators`, and the `runner` that made it.
+    """By function: the `kind` of its best export, that export's `operators`, the `runner` that made it, and the
+    `opset` that it was asked for.
 
     An export counts if it is right on all the kinds of values, in the type in which the function is first tried.
     The kinds are `one operator`, `composition`, `constant` (no node computes anything) and `gap`: no exporter is right.
@@ -78,14 +79,16 @@ def translations(table: pd.DataFrame) -> pd.DataFrame:
         lead = next((name for name in ("float32", "int64", "bool") if name in types), min(types))
         exports = [
             # Of an exporter's right models, the largest shows what the function takes in general.
-            (*max(zip(its["nodes"], its["operators"], strict=True)), runner)
+            (*max(zip(its["nodes"], its["operators"], its["version"], strict=True)), runner)
             for runner, its in own[own["type"] == lead].groupby("runner")
             if (
                 its["status"].eq("pass") | (its["status"].eq("unspecified") & its["stage"].eq(Stage.VALUES))
             ).all()
             and not any(its["domains"])
         ]
-        nodes, operators, runner = min(exports, default=(-1, [], ""))
+        nodes, operators, opset, runner = min(exports, default=(-1, [], own["version"].max(), ""))
         kind = {-1: "gap", 0: "constant", 1: "one operator"}.get(nodes, "composition")
-        records.append((function, kind, [name for name in operators if name not in _PLUMBING], runner))
-    return pd.DataFrame(records, columns=["function", "kind", "operators", "runner"]).set_index("function")
+        records.append((function, kind, [name for name in operators if name not in _PLUMBING], runner, opset))
+    return pd.DataFrame(records, columns=["function", "kind", "operators", "runner", "opset"]).set_index(
+        "function"
+    )

@@ -33,6 +33,10 @@ class Tally(NamedTuple):
         return self.of(*SCORED)
 
     @property
+    def has_failures(self) -> bool:
+        return self.of(Status.PASS) < self.scored or self.flagged_others > 0
+
+    @property
     def verdict(self) -> str:
         if self.others and sum(self.numbers) == self.of(*NO_VERDICT):
             return "apart"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 
@@ -18,16 +18,26 @@ class Tallies:
     """Of the first column."""
     without: Sequence[str] = ()
     note: str = ""
+    roles: Sequence[str] = ()
+    """Those whose runners it shows, if not all."""
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """Which runners can do each of some things, of those that run models."""
+
+    title: str
+    cases: Mapping[str, Sequence[str]]
+    """By the words for the thing."""
 
 
 @dataclass(frozen=True)
 class Checklist:
-    """How each runner does on some operators by themselves, in the versions and types that a model has them in."""
+    """How each runner does on a model, and on each of its operators alone, in the versions and types that it has."""
 
     title: str
     cases: Sequence[str]
     """The model is that of the first."""
-    operators: Sequence[str]
     note: str = ""
 
 
@@ -40,7 +50,14 @@ class Curves:
 
 @dataclass(frozen=True)
 class Ranking:
-    """Exporters, best first, and what they emit."""
+    """The exporters of each framework, best first."""
+
+    cases: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Emitted:
+    """The operators and domains that exporters emit."""
 
     cases: Sequence[str]
 
@@ -78,7 +95,19 @@ class TypePages:
     """Links to each runner's own page of types."""
 
 
-Part = Tallies | Checklist | Curves | Ranking | Translations | Shares | Unlocks | Refusals | TypePages
+Part = (
+    Tallies
+    | Abilities
+    | Checklist
+    | Curves
+    | Ranking
+    | Emitted
+    | Translations
+    | Shares
+    | Unlocks
+    | Refusals
+    | TypePages
+)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import shlex
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import pandas as pd
 from onnx import printer
@@ -21,6 +23,7 @@ GRAVEST_FIRST = ["wrong", "crash", "timeout", "imprecise", "error", "unsupported
 _MODEL_LENGTH = 1200
 _BEHAVIOUR_LENGTH = 200
 _NAMED_WITNESSES = 3
+_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,11 @@ class Finding:
         )
 
     def command(self, runner: str) -> str:
-        return shlex.join(["onnx-conformance", "repro", self.case, "--runner", runner, "--out", "bug"])
+        return command(self.case, runner)
+
+
+def command(case: str, runner: str) -> str:
+    return shlex.join(["onnx-conformance", "repro", case, "--runner", runner, "--out", "bug"])
 
 
 @cache
@@ -104,6 +111,21 @@ def findings(table: pd.DataFrame, explained: pd.DataFrame) -> dict[str, list[Fin
         )
     for own in found.values():
         own.sort(key=lambda finding: (GRAVEST_FIRST.index(finding.status), -finding.count, finding.case))
+    return found
+
+
+def examples(
+    rows: pd.DataFrame, by: list[str]
+) -> dict[tuple[str, ...], dict[str, list[dict[Hashable, Any]]]]:
+    """By key and runner, the gravest failing rows, each of another subject."""
+    gravity = rows["status"].map({status: place for place, status in enumerate(GRAVEST_FIRST)}).dropna()
+    failing = rows.loc[gravity.sort_values(kind="stable").index]
+    chosen = failing.drop_duplicates([*by, "runner", "operator"]).groupby([*by, "runner"]).head(_EXAMPLES)
+    found: dict[tuple[str, ...], dict[str, list[dict[Hashable, Any]]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for row in chosen.to_dict("records"):
+        found[tuple(row[name] for name in by)][row["runner"]].append(row)
     return found
 
 

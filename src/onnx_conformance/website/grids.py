@@ -15,6 +15,8 @@ class Line(NamedTuple):
     cells: Mapping[str, Tally]
     page: str = ""
     aside: str = ""
+    evidence: str = ""
+    """The page that a failing cell leads to."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,21 @@ class Grid:
     """Of the first column."""
     runners: list[str]
     lines: list[Line]
+    note: str = ""
+
+
+class Phrase(NamedTuple):
+    words: str
+    look: str = ""
+    """A verdict, for its colour and its mark."""
+    page: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: list[str]
+    lines: list[list[Phrase]]
     note: str = ""
 
 

@@ -30,8 +30,8 @@ def operator_pages(site: Overview) -> Iterator[Page]:
     for name, domain in site.subjects.items():
         versions = split(by_type.get(name, {}), lambda key: key[1])
         deprecated = {schema.version for schema in history().get(name, []) if schema.deprecated}
-        grids = [
-            grid(
+        grids = {
+            version: grid(
                 f"Version {version}",
                 "Type",
                 site.runners,
@@ -39,7 +39,7 @@ def operator_pages(site: Overview) -> Iterator[Page]:
                 "Deprecated. A refusal conforms, so it is outside the score." * (version in deprecated),
             )
             for version, found in sorted(versions.items(), reverse=True)
-        ]
+        }
         lines = [Line(key[2], found, aside=key[1]) for key, found in by_scenario.get(name, {}).items()]
         findings = defaultdict(list)
         for finding in site.findings.get(name, []):

@@ -20,6 +20,7 @@ from onnx_conformance.locations import shipped
 from onnx_conformance.results.history import History
 from onnx_conformance.results.verdicts import MEANINGS
 from onnx_conformance.website import charts, downloads, matrix
+from onnx_conformance.website.findings import command
 from onnx_conformance.website.folder import MATRIX_DATA, MATRIX_START, require_free_for_a_site
 from onnx_conformance.website.operator_pages import operator_pages
 from onnx_conformance.website.overview import STALE_AFTER, Overview, Page, subject_page
@@ -39,7 +40,7 @@ def render_site(results: Results, out: Path, history: History | None = None) -> 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(thousands="{:,}".format, percent=percent, page=subject_page)
+    templates.filters.update(thousands="{:,}".format, percent=percent, page=subject_page, command=command)
     all_views = list(views(site))
     templates.globals.update(
         roles=ROLES, site=site, views=all_views, untested=Tally(), charts=charts, stale_after=STALE_AFTER
@@ -57,7 +58,11 @@ def render_site(results: Results, out: Path, history: History | None = None) -> 
     downloads.write_downloads(site, out / "data")
     view_pages = ((view.page, "view.html", {"view": view}) for view in all_views)
     for path, template, given in chain(
-        _front_pages(site), view_pages, runner_pages(site), operator_pages(site)
+        _front_pages(site),
+        view_pages,
+        *(view.evidence for view in all_views),
+        runner_pages(site),
+        operator_pages(site),
     ):
         (out / path).parent.mkdir(exist_ok=True)
         text = templates.get_template(template).render(root="../" * path.count("/"), path=path, **given)

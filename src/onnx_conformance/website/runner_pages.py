@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from onnx_conformance.analysis import capabilities, changes, scores
 from onnx_conformance.analysis.causes import ABOUT_VALUES
+from onnx_conformance.analysis.table import counts
 from onnx_conformance.results.history import Point
 from onnx_conformance.spec.types import in_type_order
 from onnx_conformance.website.charts import chart
@@ -69,10 +70,11 @@ def _on_the_same_cases(points: Sequence[Point]) -> list[Point]:
 
 def runner_pages(site: Overview) -> Iterator[Page]:
     grouped: dict[str, dict[tuple[str, str], list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    for finding in (finding for own in site.findings.values() for finding in own if not finding.may_refuse):
+    for finding in (finding for own in site.findings.values() for finding in own):
         # A wrong answer has no message to go by, so its operator stands for its cause.
         cause = finding.operator if finding.status in ABOUT_VALUES else finding.cause
         grouped[finding.runner][finding.status, cause].append(finding)
+    refusable = counts(site.table[site.table["may_refuse"]], ["runner"]).to_dict("index")
     fixes, types = _fixes(site), site.type_support
 
     for name, listed in site.columns.items():
@@ -82,6 +84,7 @@ def runner_pages(site: Overview) -> Iterator[Page]:
         given = {
             "listed": listed,
             "causes": {status: [c for c in causes if c.first.status == status] for status in GRAVEST_FIRST},
+            "refusable": refusable.get(name, {}),
             "most": _SHOWN_CAUSES,
             "fixes": fixes.get(name, []),
             "points": points,
@@ -94,10 +97,8 @@ def runner_pages(site: Overview) -> Iterator[Page]:
         yield listed.page, "runner.html", given
         if name in types:
             tensors = types[name][~types[name]["type"].str.contains("-")]
-            operators: dict[str, dict[str, tuple[str, str]]] = defaultdict(dict)
-            for operator, type_name, verdict, cast in tensors[
-                ["operator", "type", "verdict", "cast"]
-            ].to_numpy():
-                operators[operator][type_name] = verdict, cast
+            operators: dict[str, dict[str, object]] = defaultdict(dict)
+            for record in tensors.to_dict("records"):
+                operators[record["operator"]][record["type"]] = record
             given = {"listed": listed, "operators": operators, "types": in_type_order(tensors["type"])}
             yield f"types/{listed.slug}.html", "types.html", given | {"meanings": capabilities.TYPE_VERDICTS}

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import singledispatch
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,32 +22,19 @@ from onnx_conformance.cases.queries import Query
 from onnx_conformance.cases.suites import Tag, declaration, packages
 from onnx_conformance.errors import InputError
 from onnx_conformance.results.journal import stem
+from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.ids import FOLDERS, CaseId
 from onnx_conformance.spec.types import type_order
 from onnx_conformance.spec.uses import uses_in
 from onnx_conformance.website.charts import Chart, chart
-from onnx_conformance.website.grids import Grid, Line, grid
-from onnx_conformance.website.overview import Overview, subject_page
-from onnx_conformance.workers.roles import TAKE_PROGRAMS
+from onnx_conformance.website.findings import examples
+from onnx_conformance.website.grids import Grid, Line, Phrase, Table, grid
+from onnx_conformance.website.overview import Overview, Page, subject_page
+from onnx_conformance.workers.roles import RUN_MODELS, TAKE_PROGRAMS
 
 _RESERVED = {"index", "matrix", "method"}
 _SHOWN_FIXES = 8
 _MATCHED = ["suite", "operator", "type", "scenario"]
-
-
-class Phrase(NamedTuple):
-    words: str
-    look: str = ""
-    """A verdict, for its colour and its mark."""
-    page: str = ""
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    headings: list[str]
-    lines: list[list[Phrase]]
-    note: str = ""
 
 
 @dataclass
@@ -56,8 +42,9 @@ class View:
     page: str
     title: str
     lead: str
-    grids: list[Grid] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    sections: list[Grid | Table] = field(default_factory=list)
+    evidence: list[Page] = field(default_factory=list)
+    """The failures behind each line that has no subject's page to go to."""
     charts: list[tuple[str, str, Chart]] = field(default_factory=list)
     """A caption, a status and the curves."""
     has_type_pages: bool = False
@@ -78,7 +65,7 @@ def views(site: Overview) -> Iterator[View]:
         view = View(f"{stem(asked.name)}.html", asked.title, asked.lead)
         for part in asked.parts:
             _add(part, view, picker)
-        if any(part.lines for part in view.grids) or any(part.lines for part in view.tables):
+        if any(section.lines for section in view.sections):
             yield view
 
 
@@ -123,39 +110,73 @@ def _add(part: declared.Part, view: View, picker: _Picker) -> None:
 def _tallies(part: declared.Tallies, view: View, picker: _Picker) -> None:
     rows = picker.rows(part.cases, part.without)
     keys = ["operator" if name == "subject" else name for name in part.by]
-    view.grids.append(_grid(picker.site, rows, keys, part.title, part.heading, part.note))
+    if part.roles:
+        rows = rows[rows["role"].isin(part.roles)]
+    lines = _lines(picker.site, rows, keys, view)
+    view.sections.append(grid(part.title, part.heading, picker.site.runners, lines, part.note))
     view.depends_on_cpu |= bool((rows["cpu"] != "").any())
 
 
-def _grid(site: Overview, rows: pd.DataFrame, keys: list[str], title: str, heading: str, note: str) -> Grid:
-    """A line for each value of the keys. It links to its subject's page if it has just one."""
+def _lines(site: Overview, rows: pd.DataFrame, keys: list[str], view: View) -> list[Line]:
+    """One for each value of the keys. It leads to its subject's page if it has just one, or else to its failures."""
     subjects = rows.groupby(keys)["operator"].agg(["first", "nunique"]).reset_index().to_numpy().tolist()
     pages = {tuple(key): subject_page(name) for *key, name, count in subjects if count == 1}
     found = tallies(rows, keys, site.peers)
-    order = sorted(
+    failures = examples(rows, keys) if len(pages) < len(found) else {}
+    lines = []
+    for key in sorted(
         found, key=lambda key: type_order(key[0]) if keys[0] == "type" else ("", 0, key[0].lower())
-    )
-    lines = (Line(key[0], found[key], pages.get(key, ""), " ".join(map(str, key[1:]))) for key in order)
-    return grid(title, heading, site.runners, lines, note)
+    ):
+        page = evidence = pages.get(key, "")
+        if not page and key in failures:
+            evidence = f"cases/{len(view.evidence)}-{view.page}"
+            given = {"view": view, "name": " ".join(key), "tallies": found[key], "examples": failures[key]}
+            view.evidence.append((evidence, "cases.html", given))
+        lines.append(Line(key[0], found[key], page, " ".join(map(str, key[1:])), evidence))
+    return lines
+
+
+@_add.register
+def _abilities(part: declared.Abilities, view: View, picker: _Picker) -> None:
+    site, lines = picker.site, []
+    for words, cases in part.cases.items():
+        rows = picker.rows(cases)
+        rows = rows[rows["role"].isin(RUN_MODELS)].assign(line=words)
+        cells = tallies(rows, ["line"], site.peers).get((words,), {})
+        passing = set(rows.loc[rows["status"] == Status.PASS.value, "runner"])
+        able = [
+            f"{name} ({own.of(Status.PASS)} of {own.scored})"
+            if own.of(Status.PASS)
+            else f"{name} (on other cases)"
+            for name, own in sorted(cells.items(), key=lambda item: -item[1].of(Status.PASS))
+            if name in passing
+        ]
+        if cells:
+            lines.append([Phrase(words), Phrase(", ".join(able) or "None of these runners")])
+    view.sections.append(Table(part.title, ["", "Runners, and the cases that they pass"], lines))
 
 
 @_add.register
 def _checklist(part: declared.Checklist, view: View, picker: _Picker) -> None:
-    site, ids = picker.site, picker.rows(part.cases)["case"]
-    case = model_case(ids.iloc[0]) if len(ids) else None
+    site, whole = picker.site, picker.rows(part.cases)
+    case = model_case(whole["case"].iloc[0]) if len(whole) else None
     if case is None:  # It was not run, or the results are from another release of the suite.
         return
     needs = {
         (use.operator, use.version, use.types) for _, use in uses_in(shape_inference.infer_shapes(case.model))
     }
-    rows = site.counted[tagged(site.counted, Tag.SCORE) & site.counted["operator"].isin(part.operators)]
+    operators = sorted({need[0] for need in needs})
+    rows = site.counted[tagged(site.counted, Tag.SCORE) & site.counted["operator"].isin(operators)]
+    uses = rows.groupby(["operator", "version", "types"])
     is_needed = [
         any((operator, version) == need[:2] and need[2] >= set(types.split()) for need in needs)
-        for operator, version, types in rows[["operator", "version", "types"]].to_numpy()
+        for operator, version, types in uses.size().index.tolist()
     ]
-    view.grids.append(
-        _grid(site, rows[np.array(is_needed, bool)], ["operator"], part.title, "Operator", part.note)
-    )
+    needed = rows[np.array(is_needed, bool)[uses.ngroup().to_numpy()]]
+    found = {line.label: line for line in _lines(site, needed, ["operator"], view)}
+    lines = [line._replace(label="The model itself") for line in _lines(site, whole, ["operator"], view)]
+    lines += [found.get(name, Line(name, {})) for name in operators]
+    view.sections.append(grid(part.title, "", site.runners, lines, part.note))
 
 
 @_add.register
@@ -192,7 +213,7 @@ def _refusals(part: declared.Refusals, view: View, picker: _Picker) -> None:
         [Phrase(f"{operator} v{version}", page=subject_page(operator)), *phrases(own)]
         for (operator, version), own in sorted(found.items())
     ]
-    view.tables.append(Table("", ["Operator", *runners], lines))
+    view.sections.append(Table("", ["Operator", *runners], lines))
 
 
 @_add.register
@@ -214,8 +235,15 @@ def _ranking(part: declared.Ranking, view: View, picker: _Picker) -> None:
             if listed.name in ranking
         ]
         headings = ["Exporter", "score", *exporters.VERDICTS]
-        view.tables.append(Table(f"From {league[0].framework}", headings, lines, note))
+        view.sections.append(Table(f"From {league[0].framework}", headings, lines, note))
         note = ""
+
+
+@_add.register
+def _emitted(part: declared.Emitted, view: View, picker: _Picker) -> None:
+    site, rows = picker.site, picker.rows(part.cases)
+    if scored(rows).empty:
+        return
     for what, title in {
         "domains": "Other domains that they use",
         "operators": "ONNX operators that they emit",
@@ -229,7 +257,7 @@ def _ranking(part: declared.Ranking, view: View, picker: _Picker) -> None:
             for name, numbers in zip(wide.index, wide.to_numpy().tolist(), strict=True)
         ]
         note = "The number of its own programs, which is no measure of one exporter against another."
-        view.tables.append(Table(title, ["", *wide.columns], lines, note))
+        view.sections.append(Table(title, ["", *wide.columns], lines, note))
 
 
 @_add.register
@@ -251,7 +279,7 @@ def _shares(part: declared.Shares, view: View, picker: _Picker) -> None:
             for name in runners
         ]
         headings = ["Runner", "Share", "Architectures", "Models"]
-        view.tables.append(Table(f"The share that is right: {who}", headings, lines, note))
+        view.sections.append(Table(f"The share that is right: {who}", headings, lines, note))
         for by in part.by:
             shares = real_models.shares(rows[rows["runner"].isin(runners)], [by])
             models = shares["models"].groupby(by).max()
@@ -261,7 +289,7 @@ def _shares(part: declared.Shares, view: View, picker: _Picker) -> None:
                 + [Phrase("" if np.isnan(share) else percent(share)) for share in own]
                 for value, own in zip(wide.index, wide.to_numpy(), strict=True)
             ]
-            view.tables.append(Table(f"By {by}: {who}", [by.capitalize(), "Models", *runners], lines))
+            view.sections.append(Table(f"By {by}: {who}", [by.capitalize(), "Models", *runners], lines))
 
 
 @_add.register
@@ -278,7 +306,9 @@ def _unlocks(part: declared.Unlocks, view: View, picker: _Picker) -> None:
             ]
             for fix in found[runner]
         ]
-        view.tables.append(Table(f"Fixes for {runner}", ["Fix", "Unlocks", "Stops", "Such as"], lines, note))
+        view.sections.append(
+            Table(f"Fixes for {runner}", ["Fix", "Unlocks", "Stops", "Such as"], lines, note)
+        )
 
 
 def _plainly(case: str) -> str:
@@ -291,8 +321,18 @@ def _translations(part: declared.Translations, view: View, picker: _Picker) -> N
     rows = picker.rows(part.cases)
     looks = {"one operator": "supported", "constant": "supported", "composition": "partial", "gap": "missing"}
     lines = [
-        [Phrase(str(name)), Phrase(own["kind"], looks[own["kind"]]), Phrase(", ".join(own["operators"]))]
+        [
+            Phrase(str(name)),
+            Phrase(own["kind"], looks[own["kind"]]),
+            Phrase(str(own["opset"])),
+            Phrase(", ".join(own["operators"])),
+        ]
         for name, own in (exporters.translations(rows).iterrows() if len(rows) else ())
     ]
-    note = "From the smallest export that is right on every kind of value. A gap is where no exporter is."
-    view.tables.append(Table("What it is in ONNX", ["Function", "Kind", "Operators"], lines, note))
+    note = (
+        "From the smallest export that is right on every kind of value. A gap is where no exporter is. "
+        "A later opset may have an operator for it."
+    )
+    view.sections.append(
+        Table("What it is in ONNX", ["Function", "Kind", "At opset", "Operators"], lines, note)
+    )
