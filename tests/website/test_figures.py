@@ -60,17 +60,25 @@ def test_the_pages_the_badge_the_json_and_the_terminal_have_the_same_figures(
     assert re.search(f"wrong answers +{wrong}", terminal)
 
 
-def test_real_models_decide_the_order_and_a_runner_without_them_is_not_ranked(write_journal):
+def test_real_models_decide_the_order_and_a_runner_without_them_is_not_ranked(write_journal, page, tmp_path):
     write_journal([*negation("p"), *zoo(A="p", B="u", C="u", D="p")], "broad")
     write_journal([*negation("u"), *zoo(A="p", B="p", C="u")], "useful")
     write_journal([*negation("p"), *zoo(A="p")], "glimpsed")
-    found = summarize(load([write_journal(negation("p"), "absent")]))
+    results = load([write_journal(negation("p"), "absent")])
+    found = summarize(results)
     assert [(s.column.name, s.headline, s.is_ranked) for s in found] == [
         ("useful", 2 / 3, True),
         ("broad", 1 / 3, True),
         ("absent", None, False),
         ("glimpsed", None, False),
     ]
+    front = render_site(results, tmp_path / "site")
+    page.goto(front.as_uri())
+    assert page.locator("[data-figure=headline]").all_inner_texts() == [" 66.7%", " 33.3%", "–", "–"]
+    assert page.locator(".break + tr").get_attribute("data-runner") == "absent"
+    page.goto(front.with_name("zoo.html").as_uri())
+    sample = page.locator("section", has_text="On a sample").locator("td")
+    assert sample.all_inner_texts() == ["100.0%", "1", "1"] * 3
 
 
 def test_exporters_are_compared_within_a_framework_and_transformers_with_those_of_the_same_models(

@@ -1,6 +1,7 @@
 """What visitors come to ask, put to the site in a browser."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -149,3 +150,22 @@ def test_no_variant_has_its_parents_description():
         parent = read_settings(folder / "runner.toml")
         for variant in parent.variants:
             assert read_settings(folder / "runner.toml", [variant]).description != parent.description
+
+
+def test_an_attribute_value_that_no_real_model_has_counts_only_for_the_whole_specification(
+    page, write_journal, tmp_path
+):
+    cases = [
+        row("operators/Resize/v13/float32/plain"),
+        row("operators/Resize/v13/float32/crop", "wrong"),
+    ]
+    results = load([write_journal([replace(case, types={"T1": "float32"}) for case in cases])])
+    modes = {"plain": "asymmetric", "crop": "tf_crop_and_resize"}
+    traits = (
+        "Resize|13|T1=float32|coordinate_transformation_mode=" + results.table["scenario"].map(modes) + "|"
+    )
+    results.table["traits"] = traits
+    site = render_site(results, tmp_path / "site").parent.as_uri()
+    for query, figure in {"": "1/1", "scope=all": "1/2"}.items():
+        page.goto(f"{site}/matrix.html?{query}")
+        assert matrix(page)["Resize"] == [figure]

@@ -14,6 +14,7 @@ from onnx_conformance.results.verdicts import NO_VERDICT, SCORED
 from onnx_conformance.spec import census
 from onnx_conformance.spec.schemas import REVIEWED, versions_named
 from onnx_conformance.spec.types import in_type_order
+from onnx_conformance.spec.uses import decode
 from onnx_conformance.website.overview import Overview
 
 _SLICE = ["operator", "suite", "version", "type", "is_beside", "is_used", "judged_on"]
@@ -60,11 +61,33 @@ def _sliced(table: pd.DataFrame) -> pd.DataFrame:
     has = np.zeros((len(cases), len(runners)), bool)
     has[case, runner] = True
     judged_on = pd.factorize(np.array([line.tobytes() for line in has], object))[0]
-    known = rows[["operator", "version", "types"]].groupby(case).first()
-    is_used = np.array([_is_used(*use) for use in known.to_numpy().tolist()], bool)
+    is_used = _used(rows[["operator", "version", "types", "traits"]], case)
     return rows.assign(
         is_beside=is_beside_its_subject(rows), is_used=is_used[case], judged_on=judged_on[case]
     )
+
+
+def _used(rows: pd.DataFrame, case: np.ndarray) -> np.ndarray:
+    """For each case. Where no case of a version and type has the attributes that models have, all of them stand in."""
+    known = rows.assign(traits=rows["traits"].mask(rows["traits"] == "")).groupby(case).first().fillna("")
+    is_typical = np.array(
+        [_is_used(*use) for use in known[["operator", "version", "types"]].to_numpy()], bool
+    )
+    is_usual = is_typical.copy()
+    is_usual[is_typical] = [
+        _has_usual_attributes(*use) for use in known.loc[is_typical, ["operator", "traits"]].to_numpy()
+    ]
+    has_any = (
+        known.assign(is_usual=is_usual).groupby(["operator", "version", "types"])["is_usual"].transform("any")
+    )
+    return np.where(has_any, is_usual, is_typical)
+
+
+@cache
+def _has_usual_attributes(name: str, traits: str) -> bool:
+    """Only published results record traits. Those with `=` are of attributes and optional parts."""
+    own = {trait for use in decode(traits) if use.operator == name for trait in use.traits}
+    return {trait for trait in own if "=" in trait} <= census.counts()[name]["traits"].keys()
 
 
 @cache

@@ -263,33 +263,47 @@ def _emitted(part: declared.Emitted, view: View, picker: _Picker) -> None:
 @_add.register
 def _shares(part: declared.Shares, view: View, picker: _Picker) -> None:
     site, rows = picker.site, picker.rows(part.cases)
-    rows = rows[rows.index.isin(site.real_models.index)]
-    totals = real_models.shares(rows).to_dict("index")
     view.has_shares = True
-    groups = defaultdict(list)
-    for name in filter(totals.__contains__, site.runners):
-        groups[site.peers.group[name]].append(name)
-    note = "Architectures weigh alike. The runners of one table were given the same models."
-    for runners in groups.values():
-        runners.sort(key=lambda name: -totals[name]["share"])
+    compared = rows[rows.index.isin(site.real_models.index)]
+    for runners in _peers_in(site, compared):
+        own = compared[compared["runner"].isin(runners)]
         who = " and ".join(f"{role}s" for role, _ in site.spans(runners))
-        lines = [
-            [Phrase(name, page=site.columns[name].page), Phrase(percent(totals[name]["share"]))]
-            + [Phrase(f"{totals[name][count]:,}") for count in ("architectures", "models")]
-            for name in runners
-        ]
-        headings = ["Runner", "Share", "Architectures", "Models"]
-        view.sections.append(Table(f"The share that is right: {who}", headings, lines, note))
+        note = "Architectures weigh alike. The runners of one table were given the same models."
+        view.sections.append(_share_table(site, own, f"The share that is right: {who}", note))
         for by in part.by:
-            shares = real_models.shares(rows[rows["runner"].isin(runners)], [by])
+            shares = real_models.shares(own, [by])
             models = shares["models"].groupby(by).max()
             wide = shares["share"].unstack("runner").reindex(columns=runners)
             lines = [
                 [Phrase(str(value)), Phrase(f"{models[value]:,}")]
-                + [Phrase("" if np.isnan(share) else percent(share)) for share in own]
-                for value, own in zip(wide.index, wide.to_numpy(), strict=True)
+                + [Phrase("" if np.isnan(share) else percent(share)) for share in line]
+                for value, line in zip(wide.index, wide.to_numpy(), strict=True)
             ]
             view.sections.append(Table(f"By {by}: {who}", [by.capitalize(), "Models", *runners], lines))
+    sample = rows[site.peers.shared(rows, breadth=dict.fromkeys(site.runners, 1))]
+    for runners in _peers_in(site, sample):
+        if not set(runners) <= set(compared["runner"]):
+            note = "Some were given too few models for the figure above. Here all have just those that they share."
+            view.sections.append(
+                _share_table(site, sample[sample["runner"].isin(runners)], "On a sample", note)
+            )
+
+
+def _peers_in(site: Overview, rows: pd.DataFrame) -> list[list[str]]:
+    groups = defaultdict(list)
+    for name in filter(set(scored(rows)["runner"]).__contains__, site.runners):
+        groups[site.peers.group[name]].append(name)
+    return list(groups.values())
+
+
+def _share_table(site: Overview, rows: pd.DataFrame, title: str, note: str) -> Table:
+    totals = real_models.shares(rows).sort_values("share", ascending=False, kind="stable").to_dict("index")
+    lines = [
+        [Phrase(str(name), page=site.columns[str(name)].page), Phrase(percent(own["share"]))]
+        + [Phrase(f"{own[count]:,}") for count in ("architectures", "models")]
+        for name, own in totals.items()
+    ]
+    return Table(title, ["Runner", "Share", "Architectures", "Models"], lines, note)
 
 
 @_add.register
