@@ -7,8 +7,10 @@ import signal
 import subprocess
 import sys
 import time
+from math import prod
 from pathlib import Path
 
+import yaml
 from distributed import LocalCluster
 
 from onnx_conformance.analysis.table import load
@@ -17,7 +19,7 @@ from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.workers.runners import resolve
 
 WORKFLOW = (Path(__file__).parents[2] / ".github/workflows/nightly.yml").read_text()
-RUN, PUBLISH, SITE = re.findall(r"run: (onnx-conformance .*)", WORKFLOW)
+RUN, *_, PUBLISH, SITE = re.findall(r"run: (onnx-conformance .*)", WORKFLOW)
 ABS, NEG, RELU = (f"operators/{name}/v13/float32/basic" for name in ("Abs", "Neg", "Relu"))
 
 
@@ -70,8 +72,14 @@ def test_three_nights_and_a_broken_install(cli, faulty):
 
 
 def test_the_workflow_names_runners_that_exist_and_have_a_latest_release():
-    names = re.findall(r'\{ name: "(.*?)"', WORKFLOW)
-    assert 20 < len(names) <= 256 // 6  # GitHub's limit on a matrix.
+    jobs = yaml.safe_load(WORKFLOW)["jobs"].values()
+    matrices = [job["strategy"]["matrix"] for job in jobs if "strategy" in job]
+    for matrix in matrices:
+        axes = [values for key, values in matrix.items() if key != "exclude"]
+        assert prod(map(len, axes)) <= 256  # GitHub's limit.
+    runners = [runner for matrix in matrices for runner in matrix["runner"]]
+    names = {runner if isinstance(runner, str) else runner["name"] for runner in runners}
+    assert len(names) > 20
     assert all("{version}" not in "".join(resolve(f"{name}==latest").requirements) for name in names)
 
 
