@@ -60,6 +60,7 @@ def test_links_lead_to_files_and_headings(page):
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
 
 
+@pytest.mark.slow
 def test_each_finding_fails_in_the_published_results_and_has_the_witness_that_it_claims():
     table = load([ROOT / "reports"]).table
     _, *parts = re.split(r"(?m)^## (\S+).*", (ROOT / "docs/findings.md").read_text())

@@ -5,6 +5,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Status, Verdict
 
@@ -17,6 +19,7 @@ def listed(folder, *arguments):
     return [tuple(line.split()[:2]) for line in lines]
 
 
+@pytest.mark.slow
 def test_builds_of_one_backend_have_one_vote(write_journal, tmp_path):
     wrong_in = {
         "onnxruntime": [ABS, NEG, RELU],
@@ -33,6 +36,7 @@ def test_builds_of_one_backend_have_one_vote(write_journal, tmp_path):
     assert [case for _, case in listed(tmp_path / "run", "unwitnessed")] == [RELU]
 
 
+@pytest.mark.slow
 def test_a_sample_is_shared_among_the_runners_and_depends_on_its_seed(write_journal, tmp_path):
     for runner, count in {"few": 10, "many": 300, "most": 900}.items():
         write_journal([Row(f"{ABS}/n:{n}", Verdict(Status.WRONG)) for n in range(count)], runner)

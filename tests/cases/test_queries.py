@@ -33,6 +33,7 @@ def ids(*queries, profile=None):
     return [ref.id for ref in Selection.of(queries, profile).refs()]
 
 
+@pytest.mark.slow
 def test_profiles_nest():
     smoke, core, full = (set(ids(profile=profile)) for profile in ("smoke", "core", "full"))
     assert smoke < core < full
@@ -40,12 +41,14 @@ def test_profiles_nest():
     assert set(ids("*")) == full
 
 
+@pytest.mark.slow
 def test_queries_are_a_union_and_exact_ids_select_themselves():
     assert sorted(ids("Abs", "Abs/v13", "Neg")) == sorted(ids("Abs") + ids("Neg"))
     some = ids(profile="core")[::30]
     assert ids(*some) == some
 
 
+@pytest.mark.slow
 def test_no_id_read_as_a_query_matches_another():
     everything = QuerySet(ids(profile="full"))
     assert [q.text for q in everything.queries if list(everything.matching(q.text)) != [q]] == []

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import onnx
+import pytest
 
 
 def test_help_does_not_import_the_engine():
@@ -22,6 +23,7 @@ def test_explain_shows_the_requirement_the_model_and_the_answer(cli):
         assert part in out
 
 
+@pytest.mark.slow
 def test_exported_folders_hold_valid_models_and_pass_when_run(cli):
     queries = ("operators/Exp/v13", "Cast/v21/int4", "Where/v16/string", "operators/Softmax/v11/float16")
     cli("export", *queries, "--out", "folders")
@@ -35,6 +37,7 @@ def test_exported_folders_hold_valid_models_and_pass_when_run(cli):
     assert "--overwrite" in cli("export", "Exp/v13", "--out", "folders", status=2).err
 
 
+@pytest.mark.slow
 def test_a_case_has_the_same_digest_in_every_process(cli):
     digests = []
     for seed in ("1", "2"):

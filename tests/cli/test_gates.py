@@ -60,6 +60,7 @@ def test_every_gate_stops_it_until_the_advised_command_records_it(cli, faulty, g
     gated(runner, status=0)
 
 
+@pytest.mark.slow
 def test_a_crash_after_other_cases_is_in_every_summary(cli, faulty):
     said = cli("run", *SOME, "--runner", faulty(DIES_WHEN_USED, when="True"), "--out", "out", "--no-site")
     assert "crash after other cases" in said.out

@@ -10,6 +10,7 @@ import time
 from math import prod
 from pathlib import Path
 
+import pytest
 import yaml
 from distributed import LocalCluster
 
@@ -40,6 +41,7 @@ def night(cli, runner, shards=("1/2", "2/2")):
     return statuses, (cli.cwd / "summary.md").read_text(), not any(jobs)
 
 
+@pytest.mark.slow
 def test_three_nights_and_a_broken_install(cli, faulty):
     cli.run(RELU, "--runner", "reference", out="first")
     cli("publish", "first", "--to", "published")
@@ -83,6 +85,7 @@ def test_the_workflow_names_runners_that_exist_and_have_a_latest_release():
     assert all("{version}" not in "".join(resolve(f"{name}==latest").requirements) for name in names)
 
 
+@pytest.mark.slow
 def test_a_regression_that_a_fresh_worker_does_not_show_is_flaky(cli, faulty):
     cli.run(ABS, NEG, "--runner", faulty("pass"), out="old")
     spoiled = faulty("outputs[0] += len(hoard); hoard.append(1)", when="b'Neg' in model or b'Abs' in model")
@@ -129,6 +132,7 @@ def test_a_missing_shard_is_no_regression_and_no_pass(cli, write_journal):
     assert re.search(f"not_run: 1 .*\n    {NEG}", cli("diff", "old", "new", status=1).out)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_rows_of_a_plain_run_though_a_worker_is_killed(cli, faulty):
     gate = cli.cwd / "gate"
     runner = faulty(f"open({str(gate)!r}, 'a').write(f'{{os.getppid()}} '); time.sleep(0.02)")

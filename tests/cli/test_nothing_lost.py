@@ -33,12 +33,14 @@ def test_a_site_replaces_a_site_beside_a_hosts_files(cli, write_journal):
     assert (cli.cwd / "pages/index.html").exists()
 
 
+@pytest.mark.slow
 def test_overwrite_keeps_the_results_of_a_runner_that_does_not_start(cli, faulty):
     before = cli.run(ABS, "--runner", faulty("pass"))
     (cli.cwd / "faulty/adapter.py").write_text("import a_missing_backend")
     assert cli.run(ABS, "--runner", "./faulty", "--overwrite", status=1) == before
 
 
+@pytest.mark.slow
 def test_overwrite_replaces_the_shards_of_an_earlier_run_and_keeps_those_of_its_own(cli, write_journal):
     for shard in ("1/3", "2/2"):
         write_journal(
@@ -50,6 +52,7 @@ def test_overwrite_replaces_the_shards_of_an_earlier_run_and_keeps_those_of_its_
     assert {case for case, _ in rows} == {ABS, NEG, "cases/theirs"}
 
 
+@pytest.mark.slow
 def test_a_users_own_json_lines_are_neither_read_nor_replaced(cli):
     (out := cli.cwd / "out").mkdir()
     theirs = {
@@ -88,6 +91,7 @@ def test_a_failed_write_is_a_message(cli):
 
 
 @pytest.mark.parametrize("modifier", ["", f":api_key={SECRET}-2"])
+@pytest.mark.slow
 def test_an_options_value_reaches_the_backend_and_no_result(cli, faulty, modifier):
     runner = faulty(f"assert KEY.startswith({SECRET[:6]!r}); raise ValueError(f'{{KEY}} was rejected')")
     with (runner / "runner.toml").open("a") as settings:
@@ -117,6 +121,7 @@ def test_an_options_value_reaches_the_backend_and_no_result(cli, faulty, modifie
     )
 
 
+@pytest.mark.slow
 def test_no_escape_code_reaches_the_terminal(cli, write_journal):
     evil = "\x1b]0;title\x07\x1b[2J\x9b1m"
     row = Row(f"cases/{evil}", Verdict(Status.WRONG, evil), evil)

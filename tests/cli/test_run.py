@@ -23,6 +23,7 @@ def test_a_plain_run_is_the_smoke_profile_on_two_runners_with_a_summary_and_a_si
     assert (cli.cwd / "onnx-results/site/index.html").as_uri() in out
 
 
+@pytest.mark.slow
 def test_a_later_run_adds_a_column_and_sets_earlier_results_aside(cli):
     cli("run", RELU, "--runner", "onnxruntime")
     cli("run", RELU, "--runner", "oracle")
@@ -32,6 +33,7 @@ def test_a_later_run_adds_a_column_and_sets_earlier_results_aside(cli):
     assert set(cli.rows(earlier)) == {(RELU, "oracle")}
 
 
+@pytest.mark.slow
 def test_results_in_a_named_folder_are_replaced_only_when_asked(cli):
     first = cli.run(RELU, "--runner", "onnxruntime")
     assert "--overwrite" in cli("run", "Abs", "--runner", "onnxruntime", "--out", "out", status=2).err
@@ -40,6 +42,7 @@ def test_results_in_a_named_folder_are_replaced_only_when_asked(cli):
     assert cli.run("Abs/v13/float32/basic", "--runner", "onnxruntime", "--overwrite").keys() != first.keys()
 
 
+@pytest.mark.slow
 def test_jobs_and_shards_give_the_rows_of_a_plain_run(cli):
     plain = cli.run(*SOME, "--runner", "onnxruntime", "--jobs", 1, out="plain")
     assert cli.run(*SOME, "--runner", "onnxruntime", "--jobs", 2, out="jobs") == plain
@@ -63,6 +66,7 @@ def wait_until(condition):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 @pytest.mark.parametrize("how", ["ctrl-c", "kill"])
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_no_process_and_resumes_to_the_same_rows(cli, faulty, jobs, how):
     hang = "os.fork(); open('hung', 'w'); ctypes.PyDLL(None).sleep(600)"
     fault = f"os.chdir({str(cli.cwd)!r})\nif not os.path.exists('mended'):\n    {hang}"
@@ -103,6 +107,7 @@ def test_a_backend_that_refuses_everything_scores_zero(cli, faulty):
         ("requirements.txt", "numpy==1\nnumpy==2", "could not be built"),
     ],
 )
+@pytest.mark.slow
 def test_a_runner_that_cannot_start_is_reported_once_and_accused_of_nothing(
     cli, faulty, file, content, words
 ):
@@ -127,6 +132,7 @@ def test_any_onnx_backend_module_runs_without_an_adapter(cli):
     assert [row.status for row in rows.values()] == ["unsupported", "pass"]
 
 
+@pytest.mark.slow
 def test_expectations_gate_a_run(cli, faulty):
     arguments = ("run", "Neg/v13/float32/basic", "--runner", faulty("outputs = []"), "--no-site")
     file = cli.cwd / "known.toml"

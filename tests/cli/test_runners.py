@@ -17,6 +17,7 @@ def statuses(rows):
 
 
 @pytest.mark.parametrize("role", ["runtime", "transformer"])
+@pytest.mark.slow
 def test_a_new_runner_works_as_it_is(cli, role):
     cli("runners", "new", "mine", "--role", role)
     assert "pass: inputs in order" in cli("runners", "doctor", "./mine").out
@@ -90,6 +91,7 @@ def test_an_environment_is_built_once_rebuilt_if_unfinished_and_pruned(cli):
     assert not mark.parent.exists()
 
 
+@pytest.mark.slow
 def test_a_command_that_is_given_a_test_folder_is_a_runner(cli):
     (folder := cli.cwd / "with space").mkdir()
     (folder / "runner.toml").write_text(

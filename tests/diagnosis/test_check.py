@@ -40,6 +40,7 @@ IN_A_FUNCTION = """g (bfloat16[2] x) => (bfloat16[2] y) { y = f.F(x) }
         (TRANSPOSED.format("[4, 5]", "[3, 5]"), {}, "yes", ""),
     ],
 )
+@pytest.mark.slow
 def test_the_published_results_answer_for_onnxruntime(saved, graph, options, verdict, words):
     [answer] = check(load_structure(saved(graph, **options)), [shipped("reports")], ["onnxruntime"]).values()
     assert answer.verdict == verdict, answer
@@ -51,6 +52,7 @@ def verdicts(cli, *arguments, status=0):
     return {name: answer["verdict"] for name, answer in runners.items()}
 
 
+@pytest.mark.slow
 def test_what_a_run_did_not_test_is_unknown(cli, saved):
     cli.run("MaxPool/v12/float32/window", "Stamps", "--runner", "onnxruntime")
     plain = saved(
@@ -64,6 +66,7 @@ def test_what_a_run_did_not_test_is_unknown(cli, saved):
     assert "Did you mean 'tract'" in cli("check", plain, "--runner", "trakt", status=2).err
 
 
+@pytest.mark.slow
 def test_among_several_runners_an_unknown_one_gives_one_reason_and_the_way_to_the_rest(cli, saved):
     cli.run("Abs/v13/float32/basic")
     path = saved("g (float[2] x) => (float[2] y) { t = Relu(x) y = Neg(t) }")
@@ -75,6 +78,7 @@ def test_among_several_runners_an_unknown_one_gives_one_reason_and_the_way_to_th
     assert "Neg-13" in alone
 
 
+@pytest.mark.slow
 def test_a_named_runner_that_will_not_run_it_fails_the_gate_with_its_evidence(cli, saved):
     path = saved("g (bfloat16[2] x) => (bfloat16[2] y) { [size] y = Abs(x) }")
     out = cli("check", path, "--runner", "onnxruntime", status=1).out
@@ -101,6 +105,7 @@ def test_a_case_that_is_about_two_operators_is_found_in_a_model(cli, saved, faul
     assert verdicts(cli, saved(graph.format("Relu"), opset=13), "--results", "out") == {"faulty": "yes"}
 
 
+@pytest.mark.slow
 def test_live_runs_the_model(cli, saved):
     path = saved(
         "g (float[2, 3] x) => (bfloat16[2, 3] y) { s = Softmax<axis = 0>(x) t = Cast<to = 16>(s) y = Abs(t) }"

@@ -50,6 +50,7 @@ def test_one_wrong_node_is_found_shrunk_and_reproduced(cli, saved):
     assert "Mismatch" in script_fails(cli.cwd / "bug")
 
 
+@pytest.mark.slow
 def test_a_bug_that_only_a_fusion_has_is_found(cli, saved):
     # onnxruntime fuses the pair, and with a vector on the right it forgets the transposition.
     nodes = """v = Constant<value = float[3] {1, -2, 3}>()
@@ -67,6 +68,7 @@ def test_a_bug_that_only_a_fusion_has_is_found(cli, saved):
     [("os.abort()", "crash"), ("raise ValueError('no')", "error")],
     ids=["crash", "error"],
 )
+@pytest.mark.slow
 def test_a_failure_to_run_is_located_too(cli, saved, faulty, fault, status):
     runner = faulty(fault, when="b'Erf' in model")
     out = cli(
@@ -127,6 +129,7 @@ def test_a_wrong_node_behind_imprecise_ones_comes_first(cli, saved):
         assert [node.op_type for node in onnx.load(cli.cwd / folder / "model.onnx").graph.node] == [operator]
 
 
+@pytest.mark.slow
 def test_a_declared_precision_excuses_its_rounding_and_nothing_else(cli, saved):
     shutil.copytree(ROUNDING, cli.cwd / "tf32")
     settings = cli.cwd / "tf32/runner.toml"
@@ -151,6 +154,7 @@ def test_a_failure_that_takes_an_open_dimension_is_located(cli, saved, faulty):
     assert "at one node\n  Erf 'culprit'" in cli("diagnose", path, "--runner", runner, status=1).out
 
 
+@pytest.mark.slow
 def test_an_overflow_of_float16_is_the_models_and_not_the_runners(cli, saved):
     path = saved("""g (float[4] x) => (float[4] y) <float k = {3000}> {
         large = Mul(x, k) h = Cast<to = 10>(large) [square] s = Mul(h, h) r = Sqrt(s) y = Cast<to = 1>(r) }""")
@@ -207,6 +211,7 @@ elif b'q24' in model:
         ("operators/SplitToSequence/v11/float32/keepdims_ignored/split:scalar", "onnxruntime", "Mismatch"),
     ],
 )
+@pytest.mark.slow
 def test_a_reproducer_fails_without_this_package(cli, case, runner, words):
     cli("repro", case, "--runner", runner, "--out", "bug")
     assert words in script_fails(cli.cwd / "bug")
@@ -214,6 +219,7 @@ def test_a_reproducer_fails_without_this_package(cli, case, runner, words):
     assert all(part in report for part in (case, "onnxruntime 1.", "## The rule", "Expected"))
 
 
+@pytest.mark.slow
 def test_the_script_of_a_case_that_passes_passes_and_no_folder_is_overwritten(cli):
     arguments = (
         "repro",

@@ -90,6 +90,7 @@ def test_no_option_leaves_unless_it_is_public_and_the_script_still_shows_the_bug
 @pytest.mark.parametrize(
     "runner", [("--runner", "onnxruntime"), ("--backend", "onnxruntime.backend")], ids=" ".join
 )
+@pytest.mark.slow
 def test_a_script_switches_telemetry_off_before_it_imports_a_backend(cli, runner):
     cli("repro", CASES["runtime"], *runner, "--out", "bug")
     done = run_script(cli.cwd / "bug")
@@ -116,6 +117,7 @@ if sys.argv[1] != "--version":
 """
 
 
+@pytest.mark.slow
 def test_the_script_for_a_command_fails_until_the_command_is_fixed(cli):
     (folder := cli.cwd / "tool").mkdir()
     (folder / "main.py").write_text(COMMAND.replace("FAULT", "1"))

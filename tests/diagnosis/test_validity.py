@@ -86,6 +86,7 @@ def test_no_valid_case_is_found_at_fault(tmp_path):
             assert (structure.notes, structure.faults) == ([], []), ref.id
 
 
+@pytest.mark.slow
 def test_check_answers_for_the_sorted_model_and_says_so(cli, saved):
     done = cli("check", saved(UNSORTED), "--runner", "onnxruntime", "--format", "json")
     answer = json.loads(done.out)
@@ -94,6 +95,7 @@ def test_check_answers_for_the_sorted_model_and_says_so(cli, saved):
     assert "out of order" in answer["notes"][0]
 
 
+@pytest.mark.slow
 def test_check_says_yes_to_no_model_with_an_invalid_node(cli, saved):
     done = cli("check", saved(SPECTRUM), "--runner", "onnxruntime", status=2)
     assert done.out.startswith("unknown")

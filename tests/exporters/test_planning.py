@@ -25,6 +25,7 @@ def tracer(tmp_path):
     return tmp_path / "tracer"
 
 
+@pytest.mark.slow
 def test_each_runner_plans_only_the_cases_of_its_role_and_frameworks(cli, tracer):
     rows = cli.run(ADD, SQRT, DENSE, RELU, "--profile", "core", "--runner", tracer, "--runner", "reference")
     statuses = {key: row.status for key, row in rows.items()}
@@ -40,6 +41,7 @@ def test_a_query_for_another_role_selects_nothing_but_a_typo_is_an_error(tracer)
         Selection.of(["Densse"], None).refs(runners)
 
 
+@pytest.mark.slow
 def test_pytest_has_an_item_for_each_source_operation(pytester, tracer):
     selected = [f"--onnx-select={query}" for query in (ADD, SQRT, DENSE, RELU)]
     result = pytester.runpytest_subprocess("--onnx-runner", tracer, *selected)
@@ -47,6 +49,7 @@ def test_pytest_has_an_item_for_each_source_operation(pytester, tracer):
     result.stdout.fnmatch_lines(["*export: NotImplementedError: sqrt*"])
 
 
+@pytest.mark.slow
 def test_explain_shows_the_script_and_export_skips_it(cli):
     assert "return torch.add(x, y)" in cli("explain", ADD).out
     assert "Wrote 1 test folders" in cli("export", ADD, RELU, "--out", "folders").out
@@ -85,6 +88,7 @@ def test_a_reproducer_fails_on_the_bug_and_passes_once_it_is_fixed(tmp_path, tra
     assert "Mismatched elements" in reproduce().stderr
 
 
+@pytest.mark.slow
 def test_the_profiles_have_their_sizes_and_every_script_is_python():
     core, full = (Selection.of(["exporters"], profile).refs() for profile in ("core", "full"))
     assert len(core) <= 1800

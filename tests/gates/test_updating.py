@@ -168,6 +168,7 @@ def test_a_broken_environment_erases_nothing_that_is_known(read):
     assert set(expected(file, ids("Floor")).values()) == {("wrong or harness_error", "why")}
 
 
+@pytest.mark.slow
 def test_answers_that_depend_on_the_cpu_are_held_to_those_of_the_same_class(read):
     [case, *_] = ids(PRODUCT)
     file = updated(read(""), lambda _: "pass", "MatMulInteger", cpu="x86_64-vnni")

@@ -42,6 +42,7 @@ LARGEST = 600
 
 
 @pytest.mark.parametrize("op", WITH_BODIES, ids=lambda op: op.operator)
+@pytest.mark.slow
 def test_a_function_body_agrees_with_the_direct_meaning(op):
     different, disagreements, agreed = QuerySet(list(DIFFERENT)), [], 0
     for ref in op.refs("core"):

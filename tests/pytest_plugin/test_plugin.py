@@ -30,6 +30,7 @@ def theirs(pytester):
     return run
 
 
+@pytest.mark.slow
 def test_a_failure_shows_the_case_and_the_usual_options_work(theirs, pytester):
     pytester.makepyfile(test_their_own="def test_own(): assert False")
     result = theirs("--junitxml", "junit.xml")
@@ -50,12 +51,14 @@ def test_a_failure_shows_the_case_and_the_usual_options_work(theirs, pytester):
     theirs("-x", refused="Abs Neg").assert_outcomes(failed=1)
 
 
+@pytest.mark.slow
 def test_options_in_an_ini_file_add_to_the_projects_own_tests(pytester):
     pytester.makepyfile(test_their_own="def test_own(): pass")
     pytester.makeini("[pytest]\naddopts = --onnx-runner onnxruntime --onnx-select operators/Abs/v13/float32")
     pytester.runpytest_subprocess().assert_outcomes(passed=2)
 
 
+@pytest.mark.slow
 def test_recorded_failures_are_green_until_something_changes(theirs, pytester):
     assert theirs("--onnx-update-expectations", "-n", "2").ret == 0
     file = pytester.path / FILE
@@ -73,6 +76,7 @@ def test_recorded_failures_are_green_until_something_changes(theirs, pytester):
     )
 
 
+@pytest.mark.slow
 def test_a_backend_that_cannot_be_imported_is_one_error(theirs, pytester):
     (pytester.path / "their/backend.py").write_text("import a_missing_package")
     result = theirs("--onnx-update-expectations")
@@ -107,6 +111,7 @@ def test_unasked_the_plugin_adds_nothing_and_imports_nothing_heavy(pytester):
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
 
 
+@pytest.mark.slow
 def test_a_file_of_our_suites_runs_the_cases_that_it_declares(pytester, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     result = pytester.runpytest_subprocess("suites/operators/softmax.py", "-v", "-p", "no:cacheprovider")

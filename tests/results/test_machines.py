@@ -31,6 +31,7 @@ def test_only_products_of_small_integers_depend_on_the_cpu(query, depends):
     assert multiplies_small_integers(Selection.of([query], "core").refs()[0].build().model) == depends
 
 
+@pytest.mark.slow
 def test_such_a_result_names_its_cpu(cli):
     rows = cli.run(
         "operators/MatMulInteger", "operators/Abs", "--profile", "smoke", "--runner", "onnxruntime"

@@ -17,6 +17,7 @@ PACKED = ("bfloat16", "float8e4m3fn", "float8e5m2fnuz", "int4", "uint4", "int2",
 
 
 @pytest.mark.parametrize("runner", ["onnxruntime", "onnxruntime:unoptimized", "oracle"])
+@pytest.mark.slow
 def test_every_storage_type_goes_in_and_comes_out(cli, runner):
     cases = [f"Cast/v25/{name}/source" for name in PACKED] + [
         f"Cast/v25/float32/target/to:{name}" for name in PACKED
@@ -24,6 +25,7 @@ def test_every_storage_type_goes_in_and_comes_out(cli, runner):
     assert statuses(cli, runner, cases) == {case: {"pass"} for case in cases}
 
 
+@pytest.mark.slow
 def test_onnxruntime_reads_bfloat16_that_it_made_from_strings(cli):
     assert [
         row.status for row in cli.run("Cast/v21/string/pair/to:bfloat16", "--runner", "onnxruntime").values()

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from onnx_conformance.spec.claims import range_text
 from onnx_conformance.workers.runners import built_in, resolve
 
@@ -17,6 +19,7 @@ def test_the_manual_has_each_range_and_none_leaves_a_case_out():
     assert not any(claim.is_scoped for claim in claims.values())
 
 
+@pytest.mark.slow
 def test_onnxruntime_is_not_blamed_for_an_opset_that_it_does_not_claim(cli):
     movable, fixed = "operators/MatMul/v1/float16/basic", "operators/Abs/v1/float32/basic"
     rows = cli.run(movable, fixed, "--runner", "onnxruntime", "--jobs", 1)

@@ -61,6 +61,7 @@ def test_the_readmes_three_commands_lead_to_a_green_gate_that_lists_only_what_is
     assert (refusing.returncode, "unsupported  operators/Softmax" in refusing.stdout) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_bug_shows_once_its_cases_have_an_opset_that_the_backend_takes(theirs):
     case = "operators/Conv/v11/float32/automatic/auto_pad:SAME_LOWER/stride:1/dilation:1"
     [unclaimed] = theirs.run(case, "--backend", "mypackage.backend", out="plain").values()

@@ -21,6 +21,7 @@ def drawn(count, claim=SMALL, steering=None, seed=0):
     return [model for n in range(count) if (model := generate(seed, n, steering or Steering(), claim))]
 
 
+@pytest.mark.slow
 def test_a_seed_and_a_number_fix_a_model():
     digests = [model.case.digest for model in drawn(20)]
     assert digests == [model.case.digest for model in drawn(20)]

@@ -1,8 +1,11 @@
+import pytest
+
 from onnx_conformance.cases.catalogue import Selection, families
 from onnx_conformance.cases.coverage import Coverage, core_refs
 from onnx_conformance.spec.schemas import history
 
 
+@pytest.mark.slow
 def test_the_suite_covers_the_specification_and_explains_each_gap():
     coverage = Coverage()
     for ref in core_refs():

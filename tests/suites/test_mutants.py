@@ -238,6 +238,7 @@ OPERATORS = [op for op in families() if op.suite in ("operators", "vendor")]
 
 
 @pytest.mark.parametrize("op", OPERATORS, ids=title)
+@pytest.mark.slow
 def test_a_verdict_catches_every_mutant_but_those_listed(op, pytestconfig):
     """That a listed one is not caught takes all its cases to show, so it waits for `--slow`."""
     own = [family for family in families() if isinstance(family, Op) and title(family) == title(op)]

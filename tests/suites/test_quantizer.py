@@ -50,6 +50,7 @@ def test_another_installed_quantizer_changes_no_case(cli, other_onnxruntime):
     assert usual[STATIC]
 
 
+@pytest.mark.slow
 def test_a_quantizer_that_cannot_be_had_costs_only_its_own_cases(cli):
     (cli.cwd / "broken").mkdir()
     (cli.cwd / "broken/onnxruntime.py").write_text("raise ImportError('no CUDA')")

@@ -26,6 +26,7 @@ def marked(schema):
     }
 
 
+@pytest.mark.slow
 def test_each_input_that_a_schema_marks_differentiable_is_differentiated_in_core():
     wanted = {
         (name, index)

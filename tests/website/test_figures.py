@@ -110,6 +110,7 @@ def uneven(write_journal, tmp_path):
     return render_site(load([run]), tmp_path / "site").parent
 
 
+@pytest.mark.slow
 def test_every_table_counts_its_runners_on_the_same_cases(page, uneven):
     compared = 0
     for path in [*uneven.glob("*.html"), uneven / "operators/Relu.html", uneven / "operators/Decoder.html"]:

@@ -54,6 +54,7 @@ def test_a_fault_touches_only_its_own_case(faulty, fault, status, words):
 
 
 @pytest.mark.parametrize("fault", ["ctypes.PyDLL(None).sleep(600)", "while True: os.write(2, b'x' * 999)"])
+@pytest.mark.slow
 def test_a_hang_is_a_timeout_even_if_it_holds_the_gil_or_keeps_printing(faulty, fault):
     assert [row.status for row in run(faulty(fault), timeout=3)] == ["pass", "timeout", "pass"]
 
