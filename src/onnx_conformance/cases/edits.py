@@ -166,6 +166,12 @@ def is_a_list(sketch: Sketch, name: str) -> bool:
     return False
 
 
+def data_of(sketch: Sketch) -> dict[str, Array]:
+    """The given tensors that are not lists."""
+    tensors = {name: x for name, x in sketch.given.items() if isinstance(x, np.ndarray)}
+    return {name: x for name, x in tensors.items() if not is_a_list(sketch, name)}
+
+
 def without_axis(sketch: Sketch, rank: int, axis: int) -> Sketch:
     """The tensors of this rank lose an axis, as do those that broadcast to it, and the parameters follow."""
     from_the_end = axis - rank

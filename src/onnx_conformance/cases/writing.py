@@ -23,11 +23,11 @@ from onnx_conformance.cases.programs import Program, make_model
 from onnx_conformance.cases.sketches import Dimensions, Sketch, Spelling, Wrapper, copy_of, renamed
 from onnx_conformance.spec.checking import check_model
 from onnx_conformance.spec.nesting import reads
+from onnx_conformance.spec.stamps import FIRST_IR_VERSION_WITH_FUNCTIONS
 from onnx_conformance.spec.types import Array
 from onnx_conformance.spec.values import Value, type_of
 
 LOCAL_DOMAIN = "local"
-_FIRST_IR_WITH_FUNCTIONS = 8
 _FUNCTIONS = (Wrapper.FUNCTION, Wrapper.FUNCTION_WITH_ATTRIBUTES)
 
 
@@ -92,7 +92,7 @@ class _Writer:
         model = make_model(graph, dict(sketch.opsets) | ({LOCAL_DOMAIN: 1} if self.functions else {}))
         if self.functions:
             model.functions.extend(self.functions)
-            model.ir_version = max(model.ir_version, _FIRST_IR_WITH_FUNCTIONS)
+            model.ir_version = max(model.ir_version, FIRST_IR_VERSION_WITH_FUNCTIONS)
         return Program(model, [self.feeds], open_shapes=sketch.dimensions is not Dimensions.FIXED)
 
     def _declared(self, name: str, value: Value, *, is_input: bool = False) -> ValueInfoProto:

@@ -16,7 +16,8 @@ from onnx import NodeProto, helper
 
 from onnx_conformance.cases import edits
 from onnx_conformance.cases.sketches import INVALID, Dimensions, Sketch, Spelling, copy_of
-from onnx_conformance.spec.types import DTYPES, Array, is_float, is_integer
+from onnx_conformance.oracle.arithmetic import FLOAT32
+from onnx_conformance.spec.types import Array, is_float, is_integer
 
 STAND_IN = "any"
 """The start of the name of a node that stands where another did, and so shows that any node will do."""
@@ -24,7 +25,6 @@ STAND_IN = "any"
 Attempt = Callable[[], Sketch]
 _SWEEPS = 3
 _PLAIN_OPSET = 18
-_FLOAT32 = DTYPES["float32"]
 
 
 def shrink(sketch: Sketch, shows: Callable[[Sketch], bool]) -> Sketch:
@@ -146,23 +146,17 @@ def _with_twin(sketch: Sketch, node: NodeProto, place: int) -> Sketch:
 
 
 def _plainer_types(sketch: Sketch) -> Iterator[Attempt]:
-    data = {
-        n: x for n, x in sketch.given.items() if isinstance(x, np.ndarray) and not edits.is_a_list(sketch, n)
-    }
-    for dtype in dict.fromkeys(x.dtype for x in data.values() if x.dtype not in (_FLOAT32, object)):
+    data = edits.data_of(sketch)
+    for dtype in dict.fromkeys(x.dtype for x in data.values() if x.dtype not in (FLOAT32, object)):
         yield partial(
-            edits.with_given, sketch, {n: x.astype(_FLOAT32) for n, x in data.items() if x.dtype == dtype}
+            edits.with_given, sketch, {n: x.astype(FLOAT32) for n, x in data.items() if x.dtype == dtype}
         )
     if sketch.opset != _PLAIN_OPSET:
         yield partial(edits.at_opset, sketch, _PLAIN_OPSET)
 
 
 def _shapes_of(sketch: Sketch) -> list[tuple[int, ...]]:
-    return [
-        x.shape
-        for n, x in sketch.given.items()
-        if isinstance(x, np.ndarray) and not edits.is_a_list(sketch, n)
-    ]
+    return [x.shape for x in edits.data_of(sketch).values()]
 
 
 def _lower_ranks(sketch: Sketch) -> Iterator[Attempt]:
@@ -215,10 +209,9 @@ def _with_stand_in(sketch: Sketch, node: NodeProto, operator: str) -> Sketch:
 
 def _tidier(sketch: Sketch) -> Iterator[Attempt]:
     """Values with few digits, and names that say what a value is."""
-    for name, x in sketch.given.items():
-        if isinstance(x, np.ndarray) and not edits.is_a_list(sketch, name):
-            for plain in _plainer_values(x):
-                yield partial(edits.with_given, sketch, {name: plain})
+    for name, x in edits.data_of(sketch).items():
+        for plain in _plainer_values(x):
+            yield partial(edits.with_given, sketch, {name: plain})
     yield partial(_well_named, sketch)
 
 

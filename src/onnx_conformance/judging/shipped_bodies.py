@@ -13,9 +13,9 @@ from onnx import FunctionProto, ModelProto, NodeProto, TypeProto, helper, shape_
 
 from onnx_conformance.oracle.graphs import opsets_of
 from onnx_conformance.spec.schemas import Schema, in_force
+from onnx_conformance.spec.stamps import FIRST_IR_VERSION_WITH_FUNCTIONS
 
 _DOMAIN = "shipped"
-_FIRST_IR_VERSION_WITH_FUNCTIONS = 8
 
 
 def with_shipped_bodies(model: ModelProto, operators: Collection[str]) -> tuple[ModelProto, list[str]]:
@@ -40,7 +40,7 @@ def with_shipped_bodies(model: ModelProto, operators: Collection[str]) -> tuple[
             body.opset_import.extend(model.opset_import)
             copy.functions.append(body)
     copy.opset_import.append(helper.make_opsetid(_DOMAIN, 1))
-    copy.ir_version = max(copy.ir_version, _FIRST_IR_VERSION_WITH_FUNCTIONS)
+    copy.ir_version = max(copy.ir_version, FIRST_IR_VERSION_WITH_FUNCTIONS)
     return copy, list(dict.fromkeys(expanded))
 
 

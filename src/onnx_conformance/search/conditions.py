@@ -13,11 +13,11 @@ from onnx_conformance.cases.sketches import Dimensions, Sketch, Spelling, arrays
 from onnx_conformance.diagnosis.shrinking import STAND_IN
 from onnx_conformance.spec.nesting import reads
 from onnx_conformance.spec.types import dtype_of, name_of
+from onnx_conformance.spec.uses import NEUTRAL_ENTRIES
 
 ANY = "any node"
 READS = "reads"
 _NAMES_A_TYPE = ("to", "dtype", "output_dtype")
-_NEUTRAL = {"pads": 0, "output_padding": 0, "strides": 1, "dilations": 1}
 _LENGTHS = (3, 5, 9, 17, 33)
 
 
@@ -121,7 +121,9 @@ def traits_of_attributes(sketch: Sketch, node: NodeProto) -> Iterator[Condition]
     for attribute in node.attribute:
         name, value = attribute.name, helper.get_attribute_value(attribute)
         is_neutral = (
-            name in _NEUTRAL and attribute.type == AttributeProto.INTS and set(value) <= {_NEUTRAL[name]}
+            name in NEUTRAL_ENTRIES
+            and attribute.type == AttributeProto.INTS
+            and set(value) <= {NEUTRAL_ENTRIES[name]}
         )
         if name in defaults or is_neutral:
             yield Condition(node.op_type, f"states the default of {name}")

@@ -68,9 +68,7 @@ def _pairs(sketch: Sketch) -> set[tuple[str, str]]:
 def _changes(sketch: Sketch) -> Iterator[str]:
     node = sketch.nodes[0]
     schema = sketch.schema(node)
-    data = {
-        n: x for n, x in sketch.given.items() if isinstance(x, np.ndarray) and not edits.is_a_list(sketch, n)
-    }
+    data = edits.data_of(sketch)
     if all(x.size for x in data.values()):
         yield from (
             f"lengths-{old}-to-1" for old in sorted({n for x in data.values() for n in x.shape if n > 1})

@@ -20,9 +20,8 @@ from onnx_conformance.errors import InputError, StartError
 from onnx_conformance.execution import cluster
 from onnx_conformance.execution.bench import StartedRunner, close_workers, start_all
 from onnx_conformance.execution.executors import BATCH_SECONDS, cores, execute, local_executor
-from onnx_conformance.gates.expectations import Expectations
+from onnx_conformance.gates.expectations import ANSWERS, Expectations
 from onnx_conformance.results.rows import Row
-from onnx_conformance.results.verdicts import MISMATCHES, Status
 from onnx_conformance.search import record as recording
 from onnx_conformance.search.conditions import described
 from onnx_conformance.search.faults import Fault, original_of, symptom_of
@@ -39,7 +38,6 @@ _WAVE = 4
 """So many failures are shrunk side by side. More would mostly be repeats of each other."""
 _OVERTIME = 0.1
 """The share of its time by which a search may overrun, to shrink the failures that it has in hand."""
-_ANSWERS = (Status.PASS, *MISMATCHES)
 _LOCK = ".lock"
 
 
@@ -175,12 +173,12 @@ class _Search:
             record.counts.update({status: 1, "discarded": outcome.discarded})
             record.sources[outcome.source] += 1
             steering.note_tried([*outcome.operators, *outcome.pairs, *outcome.triples, *outcome.ingredients])
-            if status in _ANSWERS:
+            if status in ANSWERS:
                 steering.note_answered(outcome.ingredients)
                 record.operators |= outcome.operators
                 record.pairs |= outcome.pairs
         for outcome in filter(None, outcomes):
-            if outcome.verdict.status not in _ANSWERS:
+            if outcome.verdict.status not in ANSWERS:
                 steering.note_refused(outcome.ingredients)
         record.counts = +record.counts
 

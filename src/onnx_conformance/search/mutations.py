@@ -21,14 +21,12 @@ Mutation = Callable[[Sketch, Generator, Claim], Sketch]
 """May raise one of INVALID, as when the sketch has nothing to change in this way."""
 
 
-def _data(sketch: Sketch) -> list[str]:
-    return [
-        n for n, x in sketch.given.items() if isinstance(x, np.ndarray) and not edits.is_a_list(sketch, n)
-    ]
-
-
 def _constants(sketch: Sketch) -> list[str]:
-    return [name for name in _data(sketch) if name in sketch.constants and is_float(sketch.given[name].dtype)]
+    return [
+        name
+        for name in edits.data_of(sketch)
+        if name in sketch.constants and is_float(sketch.given[name].dtype)
+    ]
 
 
 def another_constant(sketch: Sketch, rng: Generator, _: Claim) -> Sketch:
@@ -43,7 +41,12 @@ def another_constant(sketch: Sketch, rng: Generator, _: Claim) -> Sketch:
 def another_shape_of_a_constant(sketch: Sketch, rng: Generator, _: Claim) -> Sketch:
     """Where its reader broadcasts: it gains an axis, or runs along another."""
     name = pick(
-        rng, [n for n in _data(sketch) if all(stock.broadcasts(sketch.schema(r)) for r in sketch.readers[n])]
+        rng,
+        [
+            n
+            for n in edits.data_of(sketch)
+            if all(stock.broadcasts(sketch.schema(r)) for r in sketch.readers[n])
+        ],
     )
     x, result = sketch.given[name], sketch.values[sketch.readers[name][0].output[0]]
     return edits.with_given(sketch, {name: draw_like(rng, x, x.dtype, broadcastable(rng, result.shape))})
@@ -85,10 +88,12 @@ def one_more_output(sketch: Sketch, rng: Generator, _: Claim) -> Sketch:
 
 
 def other_lengths(sketch: Sketch, rng: Generator, _: Claim) -> Sketch:
-    lengths = sorted({size for name in _data(sketch) for size in sketch.given[name].shape if size > 1})
+    lengths = sorted(
+        {size for name in edits.data_of(sketch) for size in sketch.given[name].shape if size > 1}
+    )
     old = pick(rng, lengths)
     changed = edits.resized(sketch, old, pick(rng, (1, 1, 2, 3, 5, 8, 16, 17, 33, *lengths)))
-    fresh = [n for n in _data(sketch) if changed.given[n].size > sketch.given[n].size]
+    fresh = [n for n in edits.data_of(sketch) if changed.given[n].size > sketch.given[n].size]
     return edits.with_given(
         changed,
         {n: draw_like(rng, sketch.given[n], x.dtype, x.shape) for n in fresh for x in [changed.given[n]]},
@@ -96,7 +101,7 @@ def other_lengths(sketch: Sketch, rng: Generator, _: Claim) -> Sketch:
 
 
 def a_lower_rank(sketch: Sketch, rng: Generator, _: Claim) -> Sketch:
-    rank = max(sketch.given[name].ndim for name in _data(sketch))
+    rank = max(sketch.given[name].ndim for name in edits.data_of(sketch))
     return edits.without_axis(sketch, rank, pick(rng, range(rank)))
 
 
@@ -104,7 +109,9 @@ def another_scale(sketch: Sketch, rng: Generator, _: Claim) -> Sketch:
     """An epsilon shows beside small values, and a limit beside large ones."""
     factor = pick(rng, (2**-10, 2**-7, 2**-4, 8))
     fed = {
-        n: x for n in _data(sketch) if n not in sketch.constants and is_float((x := sketch.given[n]).dtype)
+        n: x
+        for n in edits.data_of(sketch)
+        if n not in sketch.constants and is_float((x := sketch.given[n]).dtype)
     }
     return edits.with_given(
         sketch, {n: round_to(x.astype(np.float64) * factor, x.dtype) for n, x in fed.items()}

@@ -8,7 +8,8 @@ from onnx_conformance.spec.nesting import nodes_in, nodes_of
 from onnx_conformance.spec.schemas import REVIEWED, in_force, lowest_ir_version
 
 _DEFAULT_DOMAIN = ("", "ai.onnx")
-_FIRST_WITH_PLAIN_INITIALIZERS, _FIRST_WITH_TRAINING, _FIRST_WITH_FUNCTIONS = 4, 7, 8
+_FIRST_WITH_PLAIN_INITIALIZERS, _FIRST_WITH_TRAINING = 4, 7
+FIRST_IR_VERSION_WITH_FUNCTIONS = 8
 
 
 def opset_of(model: ModelProto) -> int | None:
@@ -51,7 +52,7 @@ def _lowest_ir_version(model: ModelProto) -> int:
         for o in model.opset_import
         if o.version <= REVIEWED.get(o.domain, 0)
     ]
-    needs += [_FIRST_WITH_FUNCTIONS] * bool(model.functions) + [_FIRST_WITH_TRAINING] * bool(
+    needs += [FIRST_IR_VERSION_WITH_FUNCTIONS] * bool(model.functions) + [_FIRST_WITH_TRAINING] * bool(
         model.training_info
     )
     return max(min(model.ir_version, _FIRST_WITH_PLAIN_INITIALIZERS), *needs, 0)

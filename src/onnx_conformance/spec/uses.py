@@ -30,7 +30,7 @@ SMALL = 64
 
 _FREE_TEXT = {"equation", "pattern", "delimiter", "locale", "default_string", "value_string"}
 _NAMES_A_TYPE = {"to", "dtype", "output_dtype", "output_datatype"}
-_NEUTRAL = {"pads": 0, "output_padding": 0, "strides": 1, "dilations": 1}
+NEUTRAL_ENTRIES = {"pads": 0, "output_padding": 0, "strides": 1, "dilations": 1}
 
 
 class Use(NamedTuple):
@@ -181,7 +181,11 @@ def _attribute(
     name: str, attribute: AttributeProto, default: AttributeProto | None, rank: int | None
 ) -> Iterator[str]:
     value: Any = None if attribute.ref_attr_name else helper.get_attribute_value(attribute)
-    is_neutral = name in _NEUTRAL and attribute.type == AttributeProto.INTS and set(value) <= {_NEUTRAL[name]}
+    is_neutral = (
+        name in NEUTRAL_ENTRIES
+        and attribute.type == AttributeProto.INTS
+        and set(value) <= {NEUTRAL_ENTRIES[name]}
+    )
     if is_neutral or (default is not None and value == helper.get_attribute_value(default)):
         yield from (f"{name}=default", f"{name}:stated")
     elif attribute.type == AttributeProto.STRING and name not in _FREE_TEXT and value:
