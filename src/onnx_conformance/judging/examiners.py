@@ -14,8 +14,9 @@ from onnx_conformance.cases.scoping import as_claimed
 from onnx_conformance.judging import autograd, culprits, exporters, handover, models, training, transformers
 from onnx_conformance.results.machines import cpu_class, this_machine
 from onnx_conformance.results.rows import Row
-from onnx_conformance.results.verdicts import UNREACHED, Status, Verdict
+from onnx_conformance.results.verdicts import BY_VALUES, UNREACHED, Status, Verdict
 from onnx_conformance.spec.products import multiplies_small_integers
+from onnx_conformance.spec.special_data import special_in
 from onnx_conformance.spec.stamps import opset_of
 from onnx_conformance.workers.roles import RUN_MODELS
 from onnx_conformance.workers.worker import Worker
@@ -84,6 +85,8 @@ def _result(case: AnyCase, role: str, judgement: Judgement, lost_attempt: str, r
     if isinstance(case, Case):
         verdict = models.unless_open(verdict, case.unspecified)
         about.update(types=case.types, may_refuse=case.may_refuse, beyond_core=case.beyond_core)
+        if verdict.status in BY_VALUES:
+            about.update(special=special_in(case.model, case.feeds))
         if role in RUN_MODELS and multiplies_small_integers(case.model):
             verdict = replace(verdict, cpu=cpu_class(this_machine()))
     if verdict.status not in (Status.PASS, Status.UNSUPPORTED):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from onnx_conformance.analysis import causes, changes, table
+from onnx_conformance.analysis import causes, changes, special, table
 from onnx_conformance.analysis.changes import Comparison
 from onnx_conformance.analysis.summary import summarize
 from onnx_conformance.analysis.table import Results
@@ -39,12 +39,14 @@ def prepare(published: Store, changed: Mapping[Key, Comparison]) -> None:
     rows = rows.assign(
         verdict=causes.thinned(rows, _WHOLE_MESSAGES),
         traits=np.array(with_traits(rows["case"], rows["digest"], rows["traits"], known), object),
+        special=special.filled(rows),
     )
     for column in results.columns:
         own = rows[rows["runner"] == column.name].set_index("case")
         sheets = published.shown[column.latest.runner, column.latest.build]
         for place, sheet in enumerate(sheets):
-            found = {name: own[name].loc[sheet.fields["case"]].to_numpy() for name in ("verdict", "traits")}
+            theirs = own.loc[sheet.fields["case"]]
+            found = {name: theirs[name].to_numpy() for name in ("verdict", "traits", "special")}
             sheets[place] = replace(sheet, fields=sheet.fields | found)
 
 

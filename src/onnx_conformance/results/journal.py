@@ -27,7 +27,7 @@ _KINDS = {"str": str, "int": int, "bool": bool, "dict": dict, "list": list}
 _HEADER_KINDS = {f.name: _KINDS[str(f.type).partition("[")[0]] for f in fields(Header)}
 _HEADER_NEEDS = {f.name for f in fields(Header) if f.default is MISSING and f.default_factory is MISSING}
 _ROW_KINDS: dict[str, type] = {
-    **dict.fromkeys(["case", "message", "requirement", "digest", *verdicts.FIELDS], str),
+    **dict.fromkeys(["case", "message", "requirement", "digest", "special", *verdicts.FIELDS], str),
     **dict.fromkeys(["may_refuse", "beyond_core", "inapplicable", "depends_on_cpu"], bool),
     **dict.fromkeys(["types", "details"], dict),
 }
@@ -75,6 +75,7 @@ def _rows(path: Path, header: Header, lines: Iterator[tuple[int, dict[str, Any]]
         about = {
             "requirement": intern(take("requirement", "")),
             "digest": intern(take("digest", "")),
+            "special": intern(take("special", "")),
             "types": take("types", {}),
             "may_refuse": take("may_refuse", False),
             "beyond_core": take("beyond_core", False),

@@ -20,6 +20,8 @@ class Row:
     beyond_core: bool = False
     inapplicable: bool = False
     """The case turned out not to concern this runner. The journal notes that, and no table has the row."""
+    special: str = ""
+    """The `spec.special_data` of the case, beside a status that its values can cause."""
 
     @property
     def status(self) -> Status:

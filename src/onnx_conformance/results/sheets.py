@@ -16,7 +16,17 @@ from onnx_conformance.results.journal import read_journal
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import UNREACHED
 
-FIELDS = ("case", "verdict", "requirement", "digest", "types", "may_refuse", "beyond_core", "traits")
+FIELDS = (
+    "case",
+    "verdict",
+    "requirement",
+    "digest",
+    "types",
+    "may_refuse",
+    "beyond_core",
+    "special",
+    "traits",
+)
 """A `Row`'s, with `types` as `T=int8 Tind=int64`, and None as the verdict of a case that does not apply.
 Only a snapshot has `traits`."""
 FLAGS = ("may_refuse", "beyond_core")
@@ -54,4 +64,5 @@ def of_rows(header: Header, plan: Sequence[str], rows: Iterable[Row]) -> Sheet:
 def _values(row: Row) -> tuple[Any, ...]:
     verdict = None if row.inapplicable else row.verdict
     types = intern(" ".join([f"{parameter}={name}" for parameter, name in row.types.items()]))
-    return row.case, verdict, row.requirement, row.digest, types, row.may_refuse, row.beyond_core, ""
+    flags = row.may_refuse, row.beyond_core
+    return row.case, verdict, row.requirement, row.digest, types, *flags, row.special, ""

@@ -26,7 +26,7 @@ FORMAT = 2
 NAME = "snapshot.json.xz"
 SUFFIX = ".json.xz"
 
-_TEXTS_OF_A_CASE = ("types", "requirement", "traits")
+_TEXTS_OF_A_CASE = ("types", "requirement", "traits", "special")
 _LETTERS_OF_FORMAT_1 = dict(zip("piwuectohn", Status, strict=True))
 
 
@@ -97,6 +97,7 @@ def read_snapshot(path: Path) -> list[Sheet]:
 
 def _sheets(path: Path, document: dict[str, Any]) -> list[Sheet]:
     texts, cases = np.array([*document["texts"], ""], object), document["cases"]
+    cases.setdefault("special", [-1] * len(cases["case"]))
     shared = {name: np.array(cases[name], object) for name in ("case", "digest")}
     shared |= {name: texts[cases[name]] for name in _TEXTS_OF_A_CASE}
     shared |= {name: np.array(cases[name], bool) for name in FLAGS}

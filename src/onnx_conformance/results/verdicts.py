@@ -26,6 +26,8 @@ class Status(StrEnum):
 
 MISMATCHES = (Status.IMPRECISE, Status.WRONG)
 FAILURES = (*MISMATCHES, Status.UNSUPPORTED, Status.ERROR, Status.CRASH, Status.TIMEOUT)
+BY_VALUES = (*MISMATCHES, Status.CRASH)
+"""The failures that a case's values can bring about, where the same model works on others."""
 SCORED = (Status.PASS, *FAILURES)
 NO_VERDICT = (Status.HARNESS_ERROR, Status.NOT_RUN)
 """These say nothing about the backend."""
