@@ -70,4 +70,4 @@ def test_a_run_records_the_data_of_a_wrong_answer(cli, faulty):
     runner = faulty("outputs = [-output for output in outputs]")
     rows = cli.run("operators/Neg/v13/float32", "--runner", runner, "--jobs", 1)
     assert {row.special for row in rows.values() if row.scenario == "basic"} == {"ordinary"}
-    assert {row.special for row in rows.values() if row.scenario == "nonfinite"} == {"infinity", ""}
+    assert {row.special for row in rows.values() if row.scenario == "nonfinite"} == {"infinity", "nan"}

@@ -23,6 +23,7 @@ from onnx_conformance.spec.claims import Claim
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.roles import RUN_MODELS
 
+RESULT_SUFFIXES = (journal.OPEN, journal.COMPLETE, snapshot.SUFFIX)
 _OF_A_VERDICT = ["status", "message", "cpu", "flaky", "is_open"]
 _ID = ["suite", "operator", "version", "type", "scenario", "variant", "tags"]
 
@@ -130,10 +131,11 @@ def read_sheets(runs: Sequence[Path]) -> Iterator[Sheet]:
 
 
 def _results_in(folder: Path) -> list[Path]:
-    suffixes = (journal.OPEN, journal.COMPLETE, snapshot.SUFFIX)
-    paths = sorted(path for path in folder.iterdir() if path.name.endswith(suffixes))
+    paths = sorted(path for path in folder.iterdir() if path.name.endswith(RESULT_SUFFIXES))
     if not paths:
-        raise InputError(f"{folder} holds no results: it has no file that ends in {' or '.join(suffixes)}.")
+        raise InputError(
+            f"{folder} holds no results: it has no file that ends in {' or '.join(RESULT_SUFFIXES)}."
+        )
     ours = [p for p in paths if (snapshot.is_snapshot(p) if p.suffix == ".xz" else journal.is_journal(p))]
     for path in paths if ours else ():
         if path not in ours:

@@ -30,24 +30,24 @@ def explain(case: AnyCase) -> str:
     lines += ["  A backend must refuse this model."] * case.must_refuse
     lines += ["", "Model", indent(printer.to_text(case.model).strip(), "  ")]
     for feeds, answer in zip(case.feeds, case.answers, strict=True):
-        lines += ["", "Inputs", *(indent(_show(name, value), "  ") for name, value in feeds.items())]
+        lines += ["", "Inputs", *(indent(show_value(name, value), "  ") for name, value in feeds.items())]
         if case.must_refuse:
             continue
         lines += ["", "One possible answer" if answer.unspecified else "Expected"]
         outputs = zip(case.model.graph.output, answer.outputs, strict=True)
-        lines += [indent(_show(output.name, result), "  ") for output, result in outputs]
+        lines += [indent(show_value(output.name, result), "  ") for output, result in outputs]
     return "\n".join([*lines, "", f"Digest {case.digest}"])
 
 
-def _show(name: str, value: Result) -> str:
+def show_value(name: str, value: Result) -> str:
     if isinstance(value, list | dict):
         items = value.items() if isinstance(value, dict) else enumerate(value)
-        return "\n".join(_show(f"{name}[{key!r}]", item) for key, item in items) or f"{name}: empty"
+        return "\n".join(show_value(f"{name}[{key!r}]", item) for key, item in items) or f"{name}: empty"
     if isinstance(value, Expected):
         bound = (
             f", at most {value.error.max():.3g} off" if value.error is not None and value.error.size else ""
         )
-        return f"{_show(name, value.value)}\n  rule: {value.rule}{bound}"
+        return f"{show_value(name, value.value)}\n  rule: {value.rule}{bound}"
     if isinstance(value, np.ndarray):
         return f"{name}: {signature(value)}\n{indent(preview(value, 200), '  ')}"
     return f"{name}: {value!r}"

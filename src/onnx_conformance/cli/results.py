@@ -37,13 +37,19 @@ def report(runs: tuple[Path, ...], form: str, unwitnessed: bool) -> None:
 @options.runs
 @click.option("--out", type=options.folder, required=True, metavar="DIR", help="Where the pages go.")
 def site(runs: tuple[Path, ...], out: Path) -> None:
-    """Render results as a static website."""
+    """Render results, and the findings of searches, as a static website."""
+    from onnx_conformance.publishing.findings import has_only_findings, read_findings
     from onnx_conformance.publishing.shards import load_whole
     from onnx_conformance.results.history import History, read_history
-    from onnx_conformance.website import render_site
+    from onnx_conformance.website import render_findings, render_site
 
     history = next((found for found in map(read_history, runs) if found.points), History())
-    say(f"Site: {render_site(load_whole(runs), out, history).resolve().as_uri()}")
+    findings = read_findings(runs)
+    if with_results := [run for run in runs if not has_only_findings(run)]:
+        front = render_site(load_whole(with_results), out, history, findings)
+    else:
+        front = render_findings(findings, out)
+    say(f"Site: {front.resolve().as_uri()}")
 
 
 @click.command()
@@ -72,13 +78,14 @@ def publish(runs: tuple[Path, ...], folder: Path, form: str) -> None:
     """Merge runs into a folder's snapshot and history, and show what changed.
 
     A verdict gives way only to a newer one of the same release. Releases that are not on show are kept in
-    DIR/releases.
+    DIR/releases. The findings in a search's folder are added to DIR/findings.json.
     """
     from onnx_conformance.analysis import diffs
     from onnx_conformance.analysis.markdown import markdown_text
     from onnx_conformance.publishing import publish as publishing
 
     publication = publishing.publish(runs, folder)
-    say(diffs.FORMATS[form](publication.comparisons), nl=False)
+    if publication.comparisons:
+        say(diffs.FORMATS[form](publication.comparisons), nl=False)
     for note in publication.notes:
         say(f"\n{markdown_text(note) if form == 'markdown' else note}")

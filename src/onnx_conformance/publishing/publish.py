@@ -16,6 +16,7 @@ from onnx_conformance.cases.case import PROFILES
 from onnx_conformance.cases.catalogue import is_a_case
 from onnx_conformance.publishing import records, store
 from onnx_conformance.publishing.combining import combine
+from onnx_conformance.publishing.findings import add_findings, has_only_findings, read_findings
 from onnx_conformance.publishing.shards import with_missing_shards
 from onnx_conformance.publishing.store import Key, Store, key_of
 from onnx_conformance.results.sheets import Sheet
@@ -26,12 +27,13 @@ from onnx_conformance.results.verdicts import NO_VERDICT, Status
 class Publication:
     comparisons: list[Comparison] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """Why a runner's run is not on show."""
+    """Why a runner's run is not on show, and what became of any findings."""
     shown: dict[Key, Comparison] = field(default_factory=dict)
 
 
 def publish(runs: Sequence[Path], folder: Path) -> Publication:
-    found = list(table.read_sheets(runs))
+    findings = read_findings(runs)
+    found = list(table.read_sheets([run for run in runs if not has_only_findings(run)]))
     publication = Publication(notes=list(dict.fromkeys(s.latest.problem for s in found if s.latest.problem)))
     incoming = defaultdict(list)
     started = [sheet for sheet in found if not sheet.latest.problem]
@@ -39,6 +41,10 @@ def publish(runs: Sequence[Path], folder: Path) -> Publication:
         incoming[key_of(sheet)].append(sheet)
 
     with store.opened(folder) as published:
+        if findings or not found:
+            publication.notes.append(add_findings(findings, folder))
+        if not found:
+            return publication
         for key, sheets in incoming.items():
             _add(published, key, sheets, publication)
         has_results = {runner for runner, _ in published.shown}

@@ -65,7 +65,7 @@ def operator_pages(site: Overview) -> Iterator[Page]:
             "errors": errors.get(name, {}),
             "grids": grids,
             "scenarios": grid("In other suites" if domain else "Scenarios", "Scenario", site.runners, lines),
-            "findings": findings,
+            "groups": findings,
             "most": _FINDINGS_OF_AN_OPERATOR if domain else _FINDINGS_OF_A_TOPIC,
             "open_points": site.open_points.get(name, []),
         }

@@ -22,7 +22,7 @@ from onnx_conformance.results.history import History
 from onnx_conformance.results.journal import stem
 from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.spec.schemas import history as schemas
-from onnx_conformance.website.findings import Finding, OpenPoint, findings, open_points
+from onnx_conformance.website.examples import Finding, OpenPoint, findings, open_points
 from onnx_conformance.workers.roles import ROLES, TAKE_PROGRAMS
 from onnx_conformance.workers.runners import built_in
 from onnx_conformance.workers.settings import read_settings
@@ -51,6 +51,11 @@ class ListedColumn:
     @property
     def name(self) -> str:
         return self.summary.column.name
+
+    @property
+    def runner(self) -> str:
+        """What it has in common with the columns of other releases."""
+        return RunnerName.parse(self.summary.column.latest.runner).unpinned
 
     @property
     def role(self) -> str:

@@ -12,7 +12,7 @@ from onnx_conformance.analysis.table import counts
 from onnx_conformance.results.history import Point
 from onnx_conformance.spec.types import in_type_order
 from onnx_conformance.website.charts import chart
-from onnx_conformance.website.findings import GRAVEST_FIRST, Finding
+from onnx_conformance.website.examples import GRAVEST_FIRST, Finding
 from onnx_conformance.website.overview import Overview, Page
 
 _SHOWN_FIXES = 10

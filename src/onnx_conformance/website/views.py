@@ -27,12 +27,12 @@ from onnx_conformance.spec.ids import FOLDERS, CaseId
 from onnx_conformance.spec.types import type_order
 from onnx_conformance.spec.uses import uses_in
 from onnx_conformance.website.charts import Chart, chart
-from onnx_conformance.website.findings import examples
+from onnx_conformance.website.examples import examples
 from onnx_conformance.website.grids import Grid, Line, Phrase, Table, grid
 from onnx_conformance.website.overview import Overview, Page, subject_page
 from onnx_conformance.workers.roles import RUN_MODELS, TAKE_PROGRAMS
 
-_RESERVED = {"index", "matrix", "method"}
+_RESERVED = {"index", "matrix", "method", "findings"}
 _SHOWN_FIXES = 8
 _MATCHED = ["suite", "operator", "type", "scenario"]
 
