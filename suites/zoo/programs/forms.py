@@ -16,6 +16,7 @@ GIVEN, MADE = "given.onnx", "made.onnx"
 """In the worker's own folder."""
 FOR_ANY_CPU = {"reduce_range": True}
 """Weights of seven bits, as the quantizer's manual advises where a CPU may lack VNNI and saturate its products."""
+TAPS = 6
 
 
 def versions() -> dict[str, str]:
@@ -78,6 +79,29 @@ def statically_quantized(feeds: list[dict[str, Any]], **_: Any) -> None:
         per_channel=is_per_channel,
         **FOR_ANY_CPU,
     )
+    onnx.save(with_taps(onnx.load(MADE)), MADE)
+
+
+def with_taps(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A few activations become outputs too, since by the last layer the roundings would hide a small fault.
+
+    Each has a DequantizeLinear of its own, so the nodes that a backend fuses keep their readers.
+    """
+    graph = model.graph
+    inferred = onnx.shape_inference.infer_shapes(model).graph.value_info
+    types = {value.name: value.type for value in inferred if value.type.tensor_type.HasField("shape")}
+    quantized = {node.output[0] for node in graph.node if node.op_type == "QuantizeLinear"}
+    readers = [
+        node
+        for node in graph.node
+        if node.op_type == "DequantizeLinear" and node.input[0] in quantized and node.output[0] in types
+    ]
+    stride = len(readers) // TAPS + 1
+    for number, reader in enumerate(readers[stride - 1 :: stride]):
+        name = f"tap_{number}"
+        graph.node.append(onnx.helper.make_node("DequantizeLinear", reader.input, [name], name))
+        graph.output.append(onnx.helper.make_value_info(name, types[reader.output[0]]))
+    return model
 
 
 def with_4_bit_weights(**_: Any) -> None:
