@@ -59,6 +59,7 @@ jobs:
           - { name: "version-converter:down", profile: full }
           - { name: "float16", profile: full }
           - { name: "float16:onnxruntime", profile: full }
+          - { name: "tract:sized", profile: core }
           - { name: "openvino", profile: core }
           - { name: "onnxruntime:openvino", profile: core }
           - { name: "onnxruntime:webgpu", profile: core }

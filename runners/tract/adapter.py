@@ -28,15 +28,15 @@ def versions() -> dict[str, str]:
     return {"tract": tract.version()}
 
 
-def load(model: bytes) -> Callable[[dict[str, Any]], list[Any]]:
+def load(model: bytes, sized: bool) -> Callable[[dict[str, Any]], list[Any]]:
     file = NamedTemporaryFile(suffix=".onnx")  # noqa: SIM115  # It lasts as long as the function below.
     file.write(model)
     file.flush()
-    return _runner(lambda: tract.onnx().load(file.name))
+    return _runner(lambda: tract.onnx().load(file.name), sized)
 
 
-def load_file(path: str) -> Callable[[dict[str, Any]], list[Any]]:
-    return _runner(lambda: tract.onnx().load(path))
+def load_file(path: str, sized: bool) -> Callable[[dict[str, Any]], list[Any]]:
+    return _runner(lambda: tract.onnx().load(path), sized)
 
 
 def declines(error: Exception) -> bool:
@@ -44,7 +44,7 @@ def declines(error: Exception) -> bool:
     return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))
 
 
-def _runner(read: Callable[[], Any]) -> Callable[[dict[str, Any]], list[Any]]:
+def _runner(read: Callable[[], Any], sized: bool) -> Callable[[dict[str, Any]], list[Any]]:
     model = read()
     facts = {model.input_name(index): str(model.input_fact(index)) for index in range(model.input_count())}
 
@@ -60,7 +60,7 @@ def _runner(read: Callable[[], Any]) -> Callable[[dict[str, Any]], list[Any]]:
         if feeds.keys() - facts:
             raise NotImplementedError("tract makes a constant of an input that has an initializer")
         inputs = [_to_tensor(feeds[name]) for name in facts]
-        runnable = build(*map(_completed, facts.values(), inputs))
+        runnable = build(*(_completed(*each, sized) for each in zip(facts.values(), inputs, strict=True)))
         return list(map(_to_numpy, runnable.run(inputs), runnable.output_facts()))
 
     return run
@@ -80,8 +80,8 @@ def _to_numpy(tensor: Any, fact: Any) -> Any:
     return (tensor.convert_to(tract.DatumType.I64) if is_dimension else tensor).to_numpy()
 
 
-def _completed(fact: str, tensor: Any) -> str | None:
+def _completed(fact: str, tensor: Any, sized: bool) -> str | None:
     """tract works with named dimensions, but asks its user for those that have neither name nor size."""
-    if "?" not in fact and ".." not in fact:
+    if not (sized or "?" in fact or ".." in fact):
         return None
     return ",".join(map(str, [*tensor.to_numpy().shape, tensor.datum_type()])).lower()
