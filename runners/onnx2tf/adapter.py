@@ -1,6 +1,5 @@
 """onnx2tf, which writes a LiteRT flatbuffer, and LiteRT to run it."""
 
-import gc
 import multiprocessing
 import re
 import sys
@@ -16,8 +15,6 @@ import onnx2tf.onnx2tf
 import onnx2tf.tflite_builder
 import onnxsim
 from ai_edge_litert.interpreter import Interpreter
-
-gc.freeze()  # Each conversion collects garbage, and would spend most of its time on what was imported.
 
 REFUSALS = re.compile(
     r"unresolved custom op|reason_code=|not supported|[Uu]nsupported|only supports"

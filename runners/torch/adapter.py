@@ -1,7 +1,7 @@
 """torch.onnx.export, through torch.export or through TorchScript's tracer."""
 
-import gc
 import io
+import typing
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -35,7 +35,8 @@ def configure_adapter(dynamo: bool) -> None:
 
         ONNXRegistry.from_torchlib = staticmethod(cache(ONNXRegistry.from_torchlib))
         utils._materialize_cpp_cia_ops = cache(utils._materialize_cpp_cia_ops)
-    gc.freeze()
+        # An export evaluates one annotation there 10,000 times, and typing's Callable remembers the result.
+        torch._ops.Callable = typing.Callable
 
 
 def export(program: Any, example: Any, dynamic: list[dict[int, str]], opset: int, dynamo: bool) -> bytes:

@@ -116,6 +116,12 @@ def test_a_message_names_files_without_the_folders_of_the_machine(faulty):
     assert row.message == "ValueError: numpy/__init__.py signal.py adapter.py m.onnx"
 
 
+def test_a_message_names_a_file_without_the_backends_own_temporary_folder(faulty):
+    fault = "import tempfile; raise ValueError(tempfile.mkdtemp(prefix='its_build_') + '/model.c')"
+    [row] = run(faulty(fault), [STRUCK])
+    assert row.message == "ValueError: model.c"
+
+
 def test_a_message_names_the_suites_own_files_without_the_folder_of_its_clone(faulty):
     [row] = run(faulty("raise ValueError(sys._getframe(1).f_code.co_filename)"), [STRUCK])
     assert row.message == "ValueError: onnx_conformance/workers/child.py"

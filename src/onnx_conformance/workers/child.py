@@ -5,6 +5,7 @@ Usage: child.py ADAPTER REQUESTS REPLIES, where the last two are file descriptor
 
 from __future__ import annotations
 
+import gc
 import importlib.util
 import os
 import resource
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 _HERE = Path(__file__).absolute().parent
+_MANY_MODULES = 20
 
 
 def _import(name: str, path: Path) -> Any:
@@ -162,8 +164,13 @@ def main() -> None:
         reply(wire.pack({"problem": _words(error)}, []))
         return
     reply(wire.pack(versions, []))
+    # What was imported is no garbage. Looking through it again and again takes a third of some backends' time.
     while True:
-        reply(_answer(wire, adapter, hello, *wire.unpack(read)))
+        gc.freeze()
+        imported = len(sys.modules)
+        while len(sys.modules) < imported + _MANY_MODULES:
+            reply(_answer(wire, adapter, hello, *wire.unpack(read)))
+        gc.collect()
 
 
 if __name__ == "__main__":

@@ -194,7 +194,8 @@ class Worker:
         for folder in (self.runner.folder, Path(__file__).parents[2]):
             message = message.replace(f"{folder}/", "")
         packages = r"/[^\s\"']*/(site-packages|node_modules|lib/python3\.\d+)/"
-        return re.sub(rf"(?<![\w./])({packages}|{re.escape(gettempdir())}(/tmp\w{{8}})+/)", "", message)
+        temporary = rf"{re.escape(gettempdir())}/tmp\w{{8}}(/(tmp|\w+_)\w{{8}})*/"
+        return re.sub(rf"(?<![\w./])({packages}|{temporary})", "", message)
 
     def _reply(self, answer: dict[str, Any], data: list[bytes]) -> Reply:
         if answer["outcome"] == "unrepresentable":
