@@ -9,11 +9,13 @@ from types import SimpleNamespace
 import pytest
 
 from onnx_conformance.analysis.table import load
+from onnx_conformance.cases import cache
 from onnx_conformance.results.headers import Header
 from onnx_conformance.results.journal import FORMAT, JournalWriter, stem
 from onnx_conformance.workers import telemetry
 
 telemetry.switch_off()  # Tests import onnxruntime too.
+os.environ[cache.LIMIT] = "0"  # Tests change the oracle in memory, which no fingerprint shows.
 
 pytest_plugins = ["pytester"]
 

@@ -13,6 +13,7 @@ NIGHTLY, CI = (
 )
 # The first major version of each whose action.yml says node24, or uses only what does.
 PAST_NODE_20 = {
+    "actions/cache": 5,
     "actions/checkout": 5,
     "actions/setup-python": 6,
     "actions/upload-artifact": 6,

@@ -128,7 +128,7 @@ def excuses(error: Exception) -> bool:
 def _to_runtime(value: Any) -> Any:
     if isinstance(value, list) and any(item.dtype.name in BY_DTYPE for item in value):
         raise BindingError(f"a sequence of {value[0].dtype.name} cannot be fed from Python")
-    if not isinstance(value, np.ndarray) or value.dtype.name not in BY_DTYPE:
+    if not isinstance(value, np.ndarray) or value.dtype.type.__name__ not in BY_DTYPE:
         return value
     number, bits = BY_DTYPE[value.dtype.name]
     data = np.frombuffer(value.tobytes(), np.uint8)

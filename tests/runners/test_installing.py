@@ -75,7 +75,7 @@ class Maintainer:
         variables = {name: values[text.strip("${} ")] for name, text in step.get("env", {}).items()}
         variables |= {"RUNNER_TEMP": str(temporary), "GITHUB_STEP_SUMMARY": str(temporary / "summary")}
         variables |= {"GITHUB_ACTION_PATH": str(temporary / "clone/.github/actions/gate"), "VIRTUAL_ENV": ""}
-        return self.shell(step["run"], status, **variables)
+        return self.shell(step["run"], status, GITHUB_OUTPUT=str(temporary / "output"), **variables)
 
 
 def python_3_9(folder):
@@ -101,16 +101,18 @@ def test_pytest_and_the_action_agree_and_change_nothing_beside_onnx_tf_or_on_pyt
     places = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
     old.shell(f"{find_uv_bin()} {install}", cwd=tmp_path / "clone", **places)
     tensorflow.step(1, tmp_path)
+    tensorflow.step(2, tmp_path)
+    assert re.fullmatch(r"folder=/.+/cases\nkey=\w{24}\n", (tmp_path / "output").read_text())
 
     for maintainer in (tensorflow, old):
         recorded = maintainer.shell(f"{tmp_path}/bin/onnx-conformance pytest --onnx-update-expectations -v")
-        maintainer.step(2, tmp_path)
+        maintainer.step(4, tmp_path)
         rows = load([tmp_path / "onnx-results"]).table
         tests = {"/".join(case.split("/")[:4]) for case in rows["case"]}
         assert tests == set(re.findall(r"::(\S+?)\[", recorded))
         assert "pass" in set(rows["status"])
         assert "harness_error" not in set(rows["status"])
-        maintainer.step(3, tmp_path)
+        maintainer.step(5, tmp_path)
         (tmp_path / "onnx-results").rename(maintainer.folder / "results")
     assert "onnx_tf.backend" in (tmp_path / "summary").read_text()
     assert "onnx 1.14.1 is older than opset 22" in " ".join(rows["message"])
@@ -118,5 +120,5 @@ def test_pytest_and_the_action_agree_and_change_nothing_beside_onnx_tf_or_on_pyt
     old.shell(f"{tmp_path}/bin/onnx-conformance pytest")
     (old.folder / "mybackend.py").write_text(OLD_BACKEND.replace("inputs)))", "[-x for x in inputs])))"))
     assert "with: onnx-conformance pytest" in old.shell(f"{tmp_path}/bin/onnx-conformance pytest", 1)
-    assert "with: onnx-conformance pytest" in old.step(2, tmp_path, 1)
+    assert "with: onnx-conformance pytest" in old.step(4, tmp_path, 1)
     assert [tensorflow.freeze(), old.freeze()] == before

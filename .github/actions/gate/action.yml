@@ -33,6 +33,17 @@ runs:
       shell: bash
       env:
         SUITE_PYTHON: ${{ steps.python.outputs.python-path }}
+    # Built cases and their answers. The suite checks each against its own key, so none can be stale.
+    - id: cases
+      run: |
+        for part in folder key; do
+          echo "$part=$("$RUNNER_TEMP/onnx-conformance/bin/onnx-conformance" cache $part)" >> "$GITHUB_OUTPUT"
+        done
+      shell: bash
+    - uses: actions/cache@v5
+      with:
+        path: ${{ steps.cases.outputs.folder }}
+        key: onnx-conformance-cases-${{ steps.cases.outputs.key }}-${{ github.job }}-${{ inputs.profile }}
     - run: |
         # The job's `python` counts as the active environment, whether it is a virtual one or not.
         VIRTUAL_ENV=${VIRTUAL_ENV:-$(python -c 'import sys; print(sys.prefix)' || true)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,13 +12,14 @@ from pathlib import Path
 
 from onnx import ModelProto
 
+from onnx_conformance.cases import cache as case_cache
 from onnx_conformance.cases import declarations
 from onnx_conformance.cases.case import AnyCase, Case, Family, Ref, concerns, frameworks_of, writer_of
 from onnx_conformance.cases.folders import find_folders
 from onnx_conformance.cases.queries import EXCLUDING, Query, QuerySet
 from onnx_conformance.cases.scoping import is_planned, listed_contents, outline
 from onnx_conformance.cases.scripts import Group
-from onnx_conformance.cases.suites import Tag, packages, tags_of
+from onnx_conformance.cases.suites import Tag, is_ours, packages, tags_of
 from onnx_conformance.errors import InputError, suggestion
 from onnx_conformance.spec.contents import Contents
 from onnx_conformance.spec.ids import CaseId
@@ -134,7 +136,7 @@ class Selection:
 
     def refs(self, runners: Sequence[Runner] = ()) -> list[Ref]:
         """Given runners, only the cases that concern one of them and are in its scope."""
-        selected = self._without_excluded(self._matching(runners))
+        selected = self._without_excluded(self._listed(runners))
         if not runners:
             return selected
         planned = [ref for ref in selected if any(is_planned(ref, runner) for runner in runners)]
@@ -162,6 +164,19 @@ class Selection:
         if unwanted.queries and refs and not kept:
             raise InputError(f"All {len(refs):,} selected cases are excluded.")
         return kept if unwanted.queries else refs
+
+    def _listed(self, runners: Sequence[Runner]) -> list[Ref]:
+        """`_matching` by way of the cache, which spares importing the suites, if all of them are ours."""
+        are_ours = all(map(is_ours, {*packages(), *(family.suite for family in declarations.DECLARED)}))
+        store = case_cache.opened() if are_ours and not self.folder else None
+        if store is None:
+            return self._matching(runners)
+        name = repr((self.wanted, self.profile, sorted({runner.takes_programs for runner in runners})))
+        if entry := store.get(name):
+            return [Id(case, tuple(frameworks), writer) for case, frameworks, writer in json.loads(entry)]
+        refs = self._matching(runners)
+        store.put(name, json.dumps([(ref.id, frameworks_of(ref), writer_of(ref)) for ref in refs]).encode())
+        return refs
 
     def _matching(self, runners: Sequence[Runner]) -> list[Ref]:
         wanted = QuerySet(self.wanted)

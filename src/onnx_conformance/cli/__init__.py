@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from onnx_conformance.cli import bisect, cases, models, results, run, runners, scope, search, testing
+from onnx_conformance.cli import bisect, cache, cases, models, results, run, runners, scope, search, testing
 from onnx_conformance.cli.terminal import show_warnings
 from onnx_conformance.errors import ExtraError, InputError, StartError
 from onnx_conformance.texts import plain
@@ -59,5 +59,6 @@ for command in (
     models.diagnose,
     models.repro,
     runners.runners,
+    cache.cache,
 ):
     main.add_command(command)

@@ -1,5 +1,6 @@
 """The `run` command."""
 
+import gc
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -107,6 +108,9 @@ def run(
     The matrix has a column for every runner whose results are in DIR, so a later run can add one.
     [tool.onnx-conformance] in pyproject.toml gives the defaults for the backend, the profile and the claim.
     """
+    gc.set_threshold(
+        100_000
+    )  # By default a tenth of a run goes to looking through modules and ids for cycles.
     from onnx_conformance.execution import run as running
     from onnx_conformance.execution.folder import Earlier
     from onnx_conformance.execution.project import Project

@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 from onnx import parser
 
+from onnx_conformance.cases import keeping
 from onnx_conformance.cases.case import AnyCase, Ref
 from onnx_conformance.cases.catalogue import Selection
 from onnx_conformance.errors import ExtraError, InputError, StartError
@@ -144,7 +145,9 @@ def _built(tasks: Sequence[Task]) -> Iterator[list[tuple[str, AnyCase | Row, tup
     """The cases, a few at a time. Large ones are slow to build, so the time also bounds the memory."""
     built, start = [], time.monotonic()
     for ref, owing in tasks:
-        built.append((ref.id, _guarded(ref.id, "The case could not be built", ref.build), owing))
+        built.append(
+            (ref.id, _guarded(ref.id, "The case could not be built", partial(keeping.built, ref)), owing)
+        )
         if time.monotonic() > start + _BUILDING_SECONDS:
             yield built
             built, start = [], time.monotonic()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -34,9 +35,10 @@ class _Inline(Executor):
         return future
 
 
-def _join_pool() -> None:
+def _join_pool(collects_after: int) -> None:
     """Leave Ctrl-C to the main process, and end with it however it ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(collects_after)
     parent = multiprocessing.parent_process()
     assert parent is not None
 
@@ -54,7 +56,7 @@ def local_executor(jobs: int) -> Iterator[Executor]:
         return
     close_workers()
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _join_pool)
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _join_pool, gc.get_threshold()[:1])
     try:
         yield pool
     finally:

@@ -11,6 +11,7 @@ import math
 import re
 import struct
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -97,9 +98,15 @@ def _encode_tensor(array: np.ndarray[Any, Any], buffers: list[bytes]) -> Any:
     if dtype.type.__module__ == "numpy":
         if dtype.kind not in "biufc":
             return {"junk": f"an array of {dtype}"}
-        array = array.astype(dtype.newbyteorder("="), copy=False)
+        array = array if dtype.isnative else array.astype(dtype.newbyteorder("="))
     buffers.append(array.tobytes())
-    return {"dtype": dtype.name, "shape": array.shape, "buffer": len(buffers) - 1}
+    return {"dtype": _name(dtype.type), "shape": array.shape, "buffer": len(buffers) - 1}
+
+
+@cache
+def _name(element: type) -> str:
+    """numpy works it out anew each time, in Python."""
+    return np.dtype(element).name
 
 
 def decode(form: Any, buffers: list[bytes]) -> Any:
@@ -122,6 +129,7 @@ def decode(form: Any, buffers: list[bytes]) -> Any:
     return np.frombuffer(buffers[form["buffer"]], _dtype(form["dtype"])).reshape(form["shape"]).copy()
 
 
+@cache
 def _dtype(name: str) -> np.dtype[Any]:
     try:
         return np.dtype(name)
