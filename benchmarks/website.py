@@ -1,9 +1,12 @@
 """The site from 1.5 million results, beside pandas writing the same rows as CSV, and its matrix in Chromium.
 
+python benchmarks/website.py [PUBLISHED]
+
 The published columns are repeated under new names until there are that many.
 """
 
 import shutil
+import sys
 import time
 from dataclasses import replace
 from itertools import cycle
@@ -28,7 +31,7 @@ FILTER = """async ([name, value]) => {
 
 
 def main() -> None:
-    sheets = list(read_sheets([shipped("reports")]))
+    sheets = list(read_sheets([Path(sys.argv[1]) if sys.argv[1:] else shipped("reports")]))
     for sheet in cycle(sorted(sheets, key=lambda sheet: -len(sheet.fields["case"]))[:8]):
         if sum(len(other.fields["case"]) for other in sheets) >= RESULTS:
             break
@@ -40,13 +43,14 @@ def main() -> None:
         snapshot.write_snapshot(sheets, folder / snapshot.NAME)
         cost = cost_of(*OURS, "site", folder, "--out", folder / "site")
         size = sum(path.stat().st_size for path in (folder / "site").rglob("*.*")) / 2**20
-        table, start = load([folder]).table, time.monotonic()
-        table.to_csv(folder / "peer.csv")
+        # The same rows as texts, numbers and flags. A verdict's fields are columns already, and an index says nothing.
+        table = load([folder]).table.drop(columns=["verdict", "model"])
+        start = time.process_time()
+        table.to_csv(folder / "peer.csv", index=False)
+        peer = time.process_time() - start
+        print(f"{len(table):,} results of {len(sheets)} runners; pandas writes them in {peer:.1f} CPU s")
         print(
-            f"{len(table):,} results of {len(sheets)} runners; pandas writes them in {time.monotonic() - start:.0f} s"
-        )
-        print(
-            f"site: {cost.seconds:.0f} s, {cost.cpu_seconds:.0f} CPU s, {cost.megabytes:.0f} MB, {size:.0f} MB on disk"
+            f"site: {cost.seconds:.0f} s, {cost.cpu_seconds:.1f} CPU s, {cost.megabytes:.0f} MB, {size:.0f} MB on disk"
         )
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

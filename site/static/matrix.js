@@ -10,6 +10,7 @@ const ROWS_A_TURN = 10;
 const ROW_HEIGHT = 27; // Roughly, in pixels. It decides only which rows are filled first.
 const HAS_USED = Object.values(MATRIX.subjects).some((slices) => slices.some((slice) => slice[6] && !slice[5]));
 let nextTurn;
+let model = history.state?.model; // Never in the URL, which a reload would send to the server.
 const FIELDS = ["q", "opset", "type", "domain", "suite", "scope", "show"];
 const SHOWS = {
   "": () => true,
@@ -18,19 +19,28 @@ const SHOWS = {
   differ: (verdicts, figures) => new Set(figures).size > 1,
   partial: (verdicts) => verdicts.includes("partial"),
   missing: (verdicts) => verdicts.includes("missing"),
-  flagged: (verdicts) => verdicts.includes("flagged"),
+  flagged: (verdicts) => verdicts.includes("flagged") || verdicts.includes("special"),
+  ordinary: (verdicts) => verdicts.includes("flagged"),
 };
 
-function verdictOf([passed, imprecise, flagged, scored, judged, others]) {
+const COUNTS = ["passed", "imprecise", "flagged", "scored", "judged", "special"];
+const NO_CASES = { ...Object.fromEntries(COUNTS.map((name) => [name, 0])), since: 0, broken: 0, others: 0, flaggedOthers: 0 };
+
+function verdictOf({ passed, imprecise, flagged, scored, judged, special, others }) {
   if (!judged) return others ? "apart" : "untested";
   if (!scored) return "unscored";
-  if (flagged) return "flagged";
+  if (flagged) return flagged > special ? "flagged" : "special";
   if (passed === scored) return "supported";
   return passed || imprecise ? "partial" : "missing";
 }
 
+function changeOf(tally) {
+  if (tally.broken) return `broken in ${MATRIX.releases[tally.broken]}`;
+  return tally.since ? `${verdictOf(tally) === "supported" ? "works" : "better"} since ${MATRIX.releases[tally.since]}` : "";
+}
+
 // The rule of analysis/peers.py. Each column's tally is over the slices that all its most widely run peers have,
-// and ends with the number of its other cases, and of those that are wrong or crash.
+// and has the number of its other cases, and of those that are wrong or crash.
 function talliesOf(slices, columns) {
   const has = (slice, column) => slice[4][column] !== 0;
   const present = columns.filter((column) => slices.some((slice) => has(slice, column)));
@@ -42,24 +52,26 @@ function talliesOf(slices, columns) {
     common.set(group, new Set(slices.filter((slice) => widest.every((column) => has(slice, column)))));
   }
   return columns.map((column) => {
-    const sum = [0, 0, 0, 0, 0, 0, 0];
+    const sum = { ...NO_CASES };
     if (!present.includes(column)) return sum;
     const shared = common.get(MATRIX.groups[column]);
     const hasAll = [...shared].every((slice) => has(slice, column));
     for (const slice of slices) {
       const tally = MATRIX.tallies[slice[4][column]];
       if (hasAll && shared.has(slice)) {
-        for (let i = 0; i < tally.length; i++) sum[i] += tally[i];
+        for (let i = 0; i < COUNTS.length; i++) sum[COUNTS[i]] += tally[i];
+        sum.since = Math.max(sum.since, tally[6]);
+        sum.broken = Math.max(sum.broken, tally[7]);
       } else {
-        sum[5] += tally[4];
-        sum[6] += tally[2];
+        sum.others += tally[4];
+        sum.flaggedOthers += tally[2];
       }
     }
     return sum;
   });
 }
 
-function figureOf([passed, , flagged, scored, , , flaggedOthers]) {
+function figureOf({ passed, flagged, scored, flaggedOthers }) {
   return (scored ? `${passed}/${scored}` : "") + (flaggedOthers && !flagged ? "*" : "");
 }
 
@@ -73,6 +85,10 @@ function show(cell, tally, address) {
   if (cell.className !== verdict) cell.className = verdict;
   if (cell.textContent !== figure) cell.firstChild.textContent = figure;
   cell.firstChild.setAttribute("href", address);
+  for (const element of [cell, cell.firstChild]) {
+    if (changeOf(tally)) element.dataset.change = changeOf(tally);
+    else delete element.dataset.change;
+  }
 }
 
 function choices(name) {
@@ -97,10 +113,12 @@ function setFilters(values) {
   return unknown;
 }
 
+function complain(words) {
+  Object.assign(document.querySelector("#unknown"), { textContent: words, hidden: !words });
+}
+
 function tell(unknown) {
-  const note = document.querySelector("#unknown");
-  note.textContent = `These results have no ${unknown.join(" and no ")}, so the matrix is not filtered by that.`;
-  note.hidden = !unknown.length;
+  complain(unknown.length ? `These results have no ${unknown.join(" and no ")}, so the matrix is not filtered by that.` : "");
 }
 
 function layOut(columns, isPicked) {
@@ -129,6 +147,57 @@ function fill(rows, count, fillRow) {
   if (rows.length > count) nextTurn = setTimeout(fill, 20, rows.slice(count), ROWS_A_TURN, fillRow);
 }
 
+function domainOf(name) {
+  return Object.hasOwn(MATRIX.domains, name) ? MATRIX.domains[name] : undefined;
+}
+
+// ONNX's operators go by their bare names, and any other has its domain in front.
+function rowNameOf({ domain, name }) {
+  return domainOf(name) === domain ? name : `${domain || "ai.onnx"}.${name}`;
+}
+
+// `sums` has the tallies of each of the model's operators that is on show.
+function describeModel(sums, columns) {
+  const panel = document.querySelector("#model");
+  panel.hidden = !model;
+  if (!model) return;
+  const opsets = [...model.opsets].map(([domain, version]) => `${domain || "ai.onnx"} ${version}`);
+  const unknown = [...sums.keys()].filter((name) => domainOf(name) === undefined);
+  panel.querySelector("b").textContent = model.name;
+  panel.querySelector("span").textContent =
+    `uses ${sums.size} operator${sums.size === 1 ? "" : "s"}${opsets.length ? ", at " : ""}${opsets.join(", ")}.` +
+    (unknown.length ? ` The suite does not know ${unknown.join(", ")}.` : "");
+  const shown = [...sums].filter(([, own]) => own);
+  const lines = columns.flatMap((column, place) => {
+    if (!["runtime", "importer"].includes(MATRIX.roles[column]) || !shown.length) return [];
+    const having = (...verdicts) => shown.filter(([, own]) => verdicts.includes(verdictOf(own[place]))).map(([name]) => name);
+    const groups = {
+      "No case passes for": having("missing"),
+      "Wrong or crashes on some ordinary cases of": having("flagged"),
+      "No comparable results for": [...having("untested", "apart", "unscored"), ...unknown],
+    };
+    const said = Object.entries(groups).filter(([, names]) => names.length).map(([words, names]) => `${words} ${names.join(", ")}.`);
+    const all = `Passes cases of ${shown.length === sums.size ? "all its operators" : "the operators on show"}.`;
+    return [["dt", runners[column]], ["dd", said.join(" ") || all]];
+  });
+  panel.querySelector("dl").replaceChildren(...lines.map(([tag, textContent]) => Object.assign(document.createElement(tag), { textContent })));
+}
+
+async function openModel(file) {
+  if (!file) return;
+  let read;
+  try {
+    read = await readModel(file);
+  } catch (error) {
+    complain(`${file.name} is not an ONNX model, or is damaged. Choose a .onnx file. (${error.message})`);
+    return;
+  }
+  model = read;
+  for (const name of ["q", "opset", "type", "domain", "suite", "show"]) form.elements[name].value = "";
+  tell(setFilters({ opset: model.opsets.get("")?.toString() }));
+  update();
+}
+
 function filter() {
   const asked = new FormData(form);
   const [search, chosenOpset, chosenType, domain, suite, scope, shows] = FIELDS.map((name) => asked.get(name) ?? "");
@@ -138,8 +207,9 @@ function filter() {
   const isPicked = runners.map((runner) => !picked.length || picked.includes(runner));
   const columns = [...runners.keys()].filter((column) => isPicked[column]);
   const isNarrowed = Boolean(q || opset || type || domain || suite);
-  const isAsked = ([inSuite, first, last, inType, , isBeside]) =>
-    (suite ? inSuite === suite : !isBeside) && (!type || inType === type) && (!opset || (first <= opset && opset <= last));
+  const isAsked = ([inSuite, first, last, inType, , isBeside], at) =>
+    (suite ? inSuite === suite : !isBeside) && (!type || inType === type) && (!at || (first <= at && at <= last));
+  const ofModel = model && new Map(model.operators.map((operator) => [rowNameOf(operator), null]));
 
   const top = Math.floor(table.parentElement.scrollTop / ROW_HEIGHT);
   const onScreen = Math.ceil((innerHeight - Math.max(table.tHead.getBoundingClientRect().bottom, 0)) / ROW_HEIGHT);
@@ -147,23 +217,28 @@ function filter() {
   for (const row of table.tBodies[0].rows) {
     const { name } = row.dataset;
     let isShown = (!domain || row.dataset.domain === domain) && (!words.length || words.some((word) => name.toLowerCase().includes(word)));
+    isShown &&= !ofModel || ofModel.has(name);
     if (isShown) {
+      const ownDomain = domainOf(name);
+      const at = ownDomain ? model?.opsets.get(ownDomain) : opset;
       const all = Object.hasOwn(MATRIX.subjects, name) ? MATRIX.subjects[name] : [];
-      const fitting = all.filter(isAsked);
+      const fitting = all.filter((slice) => isAsked(slice, at));
       const used = fitting.filter((slice) => slice[6]);
       const slices = scope || !used.length ? fitting : used;
       const sums = talliesOf(slices, columns);
       // Unless runners are picked, one that has no such cases, as an exporter has none of Conv, has no say.
-      const said = picked.length || !slices.length ? sums : sums.filter((sum) => sum[4]);
-      const figures = said.map((sum) => `${verdictOf(sum)} ${sum[0]}/${sum[3]}`);
-      const isInScope = scope || used.length || isNarrowed || !HAS_USED;
-      isShown = isInScope && (slices.length > 0 || !(suite || type || opset)) && SHOWS[shows](said.map(verdictOf), figures);
+      const said = picked.length || !slices.length ? sums : sums.filter((sum) => sum.judged);
+      const figures = said.map((sum) => `${verdictOf(sum)} ${sum.passed}/${sum.scored}`);
+      const isInScope = ofModel || scope || used.length || isNarrowed || !HAS_USED;
+      ofModel?.set(name, sums);
+      isShown = isInScope && (ofModel || slices.length > 0 || !(suite || type || opset)) && SHOWS[shows](said.map(verdictOf), figures);
       row.classList.toggle("unused", !scope && !used.length && slices.length > 0);
       if (isShown) shown.push([row, sums]);
     }
     row.hidden = !isShown;
   }
   layOut(columns, isPicked);
+  describeModel(ofModel, columns);
   const carried = new URLSearchParams(Object.entries({ opset, type }).filter(([, value]) => value));
   form.querySelector(".picker span").textContent = picked.length ? picked.join(", ") : "all";
   form.querySelector("output").value = `${shown.length} of ${table.tBodies[0].rows.length}`;
@@ -179,7 +254,7 @@ function filter() {
 function update() {
   filter();
   const state = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  history.replaceState(null, "", `${location.pathname}${state.size ? "?" : ""}${state}`);
+  history.replaceState({ model }, "", `${location.pathname}${state.size ? "?" : ""}${state}`);
 }
 
 const fromUrl = new URLSearchParams(location.search);
@@ -191,24 +266,34 @@ tell([
   ...fromUrl.getAll("runner").filter((name) => !boxes.some((box) => box.value === name)).map((name) => `runner "${name}"`),
 ]);
 filter();
-if (history.state) table.parentElement.scrollTo(history.state);
 
 function describe({ target }) {
   const cell = target.closest("td");
   if (!tallies.has(cell)) return;
-  const [passed, , flagged, scored, , others, flaggedOthers] = tallies.get(cell);
-  const counted = scored ? `${passed} of ${scored} pass, ${flagged} are wrong or crash` : "nothing is counted";
-  const rest = others ? `. Of ${others} cases that are not compared, ${flaggedOthers} are wrong or crash` : "";
-  cell.title = `${runners[cell.cellIndex - 1]}: ${counted}${rest}`;
+  const tally = tallies.get(cell);
+  const { passed, flagged, special, scored, others, flaggedOthers } = tally;
+  const said = [
+    scored ? `${passed} of ${scored} pass, ${flagged} are wrong or crash` : "nothing is counted",
+    special && `${special} only on special data`,
+    changeOf(tally),
+    others && `of ${others} cases that are not compared, ${flaggedOthers} are wrong or crash`,
+  ];
+  cell.title = `${runners[cell.cellIndex - 1]}: ${said.filter(Boolean).join("; ")}`;
 }
 
 table.addEventListener("pointerover", describe);
 table.addEventListener("focusin", describe);
-table.addEventListener("click", () => history.replaceState({ top: table.parentElement.scrollTop, left: table.parentElement.scrollLeft }, ""));
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", update);
 form.elements.q.addEventListener("change", () => {
   tell(setFilters(readSearch(form.elements.q.value)));
   update();
 });
-form.addEventListener("reset", () => setTimeout(() => { tell([]); update(); }));
+form.addEventListener("reset", () => setTimeout(() => { model = undefined; tell([]); update(); }));
+document.querySelector("#file").addEventListener("change", ({ target }) => openModel(target.files[0]).then(() => (target.value = "")));
+document.addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+document.addEventListener("drop", (event) => {
+  if (!event.dataTransfer.files.length) return;
+  event.preventDefault();
+  openModel(event.dataTransfer.files[0]);
+});

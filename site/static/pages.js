@@ -45,7 +45,7 @@ if (finder) {
   findRows(finder);
   finder.addEventListener("input", () => {
     findRows(finder);
-    history.replaceState(null, "", finder.value ? `?${new URLSearchParams({ q: finder.value })}` : location.pathname);
+    history.replaceState(history.state, "", finder.value ? `?${new URLSearchParams({ q: finder.value })}` : location.pathname);
   });
 }
 
@@ -72,4 +72,21 @@ document.querySelectorAll("#narrowed").forEach(narrow);
 // The site does not know where it will be served, so a badge's Markdown gets its addresses here.
 for (const text of document.querySelectorAll("[data-badge]")) {
   text.textContent = `[![ONNX conformance](${new URL(text.dataset.badge, address)})](${new URL(address.pathname, address)})`;
+}
+
+// A browser's Back restores the page's scroll, but neither a table's own nor what was unfolded.
+const [regions, folds] = [".scroll", "main details"].map((selector) => [...document.querySelectorAll(selector)]);
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.closest("a")) return;
+  const place = { offsets: regions.map((region) => [region.scrollLeft, region.scrollTop]), open: folds.map((fold) => fold.open) };
+  history.replaceState({ ...history.state, place }, "");
+});
+
+if (history.state?.place) {
+  const { offsets, open } = history.state.place;
+  folds.forEach((fold, index) => (fold.open = open[index]));
+  regions.forEach((region, index) => region.scrollTo(...(offsets[index] ?? [0, 0])));
+} else if (location.hash) {
+  folds.filter((fold) => `#${fold.id}` === location.hash).forEach((fold) => (fold.open = true));
 }

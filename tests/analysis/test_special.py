@@ -56,7 +56,8 @@ def test_publishing_finds_the_data_of_a_result_that_does_not_record_it(write_jou
     case = model_case("operators/MaxPool/v22/float32/nonfinite/value:inf")
     row = Row(case.id, WRONG, digest=case.digest)
     publish(
-        [write_journal([row]), write_journal([replace(row, digest="0")], "other")], tmp_path / "published"
+        [write_journal([row]), write_journal([replace(row, case=f"{case.id}-retired")], "other")],
+        tmp_path / "published",
     )
     table = load([tmp_path / "published"]).table
     assert dict(zip(table["runner"], special.needed(table), strict=True)) == {

@@ -64,7 +64,8 @@ def test_every_status_survives_and_only_surplus_messages_are_cut(tmp_path, write
     run = write_journal(rows)
     publish([run], tmp_path / "published")
     before, after = (load([folder]).table for folder in (run, tmp_path / "published"))
-    assert after.drop(columns=["message", "verdict"]).equals(before.drop(columns=["message", "verdict"]))
+    changing = ["message", "verdict", "model"]
+    assert after.drop(columns=changing).equals(before.drop(columns=changing))
     assert list(after["message"][: len(Status)]) == list(before["message"][: len(Status)])
     assert list(after["message"][len(Status) :]) == ["Line 0 failed", "Line 1 failed", *["Line … failed"] * 3]
 

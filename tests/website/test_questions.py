@@ -95,7 +95,7 @@ def test_a_search_leads_by_keyboard_to_the_failures_of_that_type_and_opset(page,
     page.keyboard.press("Enter")
     page.wait_for_url("**/Relu.html?opset=18&type=float16#on-bad")
     [failure] = page.locator(":target summary:visible").all_inner_texts()
-    assert "operators/basic" in failure
+    assert "Gives a wrong answer in float16" in failure
     page.go_back()
     assert list(matrix(page)) == ["Relu"]
 

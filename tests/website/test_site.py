@@ -131,7 +131,7 @@ def test_picked_runners_show_what_works_on_all_of_them(page, real):
 def test_a_failure_opens_to_its_rule_model_values_witness_and_command(page, real):
     page.goto(f"{real[0]}/matrix.html")
     matrix_cell(page, "Softmax", "reference").click()
-    failure = page.locator(":target details").filter(has_text="operators/axes").first
+    failure = page.locator(":target details").filter(has_text="all that lies from `axis` on").first
     failure.locator("summary").click()
     for part in ("all that lies from `axis` on", "= Softmax", "expected 0.", "confirmed by onnxruntime"):
         assert part in failure.inner_text()
@@ -142,7 +142,8 @@ def test_a_failure_opens_to_its_rule_model_values_witness_and_command(page, real
 
 def test_notes_errors_and_open_points_come_from_the_results(page, real):
     page.goto(f"{real[0]}/operators/MaxPool.html")
-    assert "auto_pad:SAME_UPPER with dilation:2" in page.locator("[data-runner=onnxruntime]").inner_text()
+    said = "Gives a wrong answer when auto_pad is SAME_LOWER or SAME_UPPER and dilation is 2"
+    assert said in page.locator("[data-runner=onnxruntime]").inner_text()
     page.goto(f"{real[0]}/operators/Softmax.html")
     assert 0 < float(page.locator(".plain tbody td").first.inner_text()) < 32
     assert "Returns float" in page.locator("#open ~ details").first.text_content()

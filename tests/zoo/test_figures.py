@@ -1,6 +1,9 @@
 import pytest
 
 from onnx_conformance.analysis import real_models
+from onnx_conformance.analysis.faults import find_faults
+from onnx_conformance.analysis.fixes import fixes
+from onnx_conformance.analysis.scores import blamed
 from onnx_conformance.analysis.table import load
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Status, Verdict
@@ -37,14 +40,16 @@ def test_architectures_weigh_alike(results):
 
 
 def test_a_model_is_unlocked_by_the_last_fix_that_it_needs(results):
+    table = results.table
+    ordered = fixes(table, find_faults(table), blamed(table), 4)["backend"]
     found = [
-        (fix.task, len(fix.stops), fix.unlocks) for fix in real_models.fixes(results.table, 9)["backend"]
+        (fix.task.removesuffix(" as real models have it"), len(fix.stops), fix.unlocks) for fix in ordered
     ]
     assert found[0] == ("Support Bits", 3, 2)
-    assert found[1:] == [("Support Gelu", 2, 0), ("Support Skip", 2, 2), ("Correct Resize", 1, 1)]
+    assert found[1:] == [("Correct Resize", 1, 1), ("Support Gelu", 2, 0), ("Support Skip", 2, 2)]
 
 
 def test_the_page_shows_the_share_and_the_fixes(results, tmp_path):
     page = render_site(results, tmp_path / "site").with_name("zoo.html").read_text()
     assert "<td>50.0%</td><td>3</td><td>8</td>" in page
-    assert "Support Bits</th><td>2</td><td>3</td>" in page
+    assert "Support Bits as real models have it</a></th><td>2</td><td>3</td>" in page

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pandas as pd
 
-from onnx_conformance.analysis.scores import scored
+from onnx_conformance.analysis.scores import is_scored
 from onnx_conformance.analysis.table import Results, tagged
 from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import SCORED, Status
@@ -24,6 +24,7 @@ TYPE_VERDICTS = {
 }
 
 _MISMATCHES = [Status.WRONG.value, Status.IMPRECISE.value]
+_TYPES_GO_BY = ["status", "tags", "variant", "verdict"]
 _KEY = ["runner", "operator", "type"]
 
 
@@ -32,7 +33,7 @@ def type_support(results: Results) -> pd.DataFrame:
     `wrong`, and the `cast` that an autocast variant says it made."""
     table = results.table
     is_alone = tagged(table, Tag.ONE_NODE) & ~tagged(table, Tag.IN_GRAPHS | Tag.VENDOR)
-    rows = scored(table[is_alone & table["role"].isin(RUN_MODELS)])
+    rows = table.loc[is_alone & table["role"].isin(RUN_MODELS) & is_scored(table), [*_KEY, *_TYPES_GO_BY]]
     casting = {column.name: column.latest.casts_for for column in results.columns if column.latest.casts_for}
     rows = rows.assign(
         passed=rows["status"] == Status.PASS.value,
@@ -48,7 +49,7 @@ def type_support(results: Results) -> pd.DataFrame:
     rows["narrowed"] = rows["mismatched"] & tagged(rows, Tag.NARROWING)
     # A cast is not to blame for a mistake that the backend also makes in the types that it has.
     own_mistake = (rows["mismatched"] & ~rows["is_cast"]).groupby(
-        [rows[k] for k in ("runner", "operator", "variant")]
+        [rows[k] for k in ("runner", "operator", "variant")], observed=True
     )
     rows["lost"] = rows["narrowed"] | rows["mismatched"] & ~own_mistake.transform("any").astype(bool)
     rows["cast"] = rows["verdict"][rows["is_cast"]].map(
@@ -56,10 +57,10 @@ def type_support(results: Results) -> pd.DataFrame:
     )
 
     counted = ["cases", "passed", "mismatched", "imprecise", "wrong", "crashed", "failed", "narrowed"]
-    plain = rows[~rows["is_cast"]].groupby(_KEY)[counted].sum()
+    plain = rows[~rows["is_cast"]].groupby(_KEY, observed=True)[counted].sum()
     cast = (
         rows[rows["is_cast"]]
-        .groupby(_KEY)
+        .groupby(_KEY, observed=True)
         .agg(exact=("passed", "any"), lossy=("lost", "any"), cast=("cast", "first"))
     )
     both = plain.join(cast.reindex(plain.index))
@@ -94,5 +95,7 @@ def refusable(table: pd.DataFrame) -> pd.DataFrame:
         return "refuses" if Status.PASS.value not in seen else "runs it correctly"
 
     return (
-        rows.groupby(["runner", "operator", "version"])["status"].agg(behaviour).reset_index(name="behaviour")
+        rows.groupby(["runner", "operator", "version"], observed=True)["status"]
+        .agg(behaviour)
+        .reset_index(name="behaviour")
     )

@@ -1,22 +1,24 @@
-"""Results that are not passes, grouped by what went wrong, with the best example of each group first."""
+"""The gist of a message, and the failures that make the best examples."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from onnx_conformance.analysis.categories import each
 from onnx_conformance.analysis.table import tagged
 from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.types import DTYPES
 
-GROUP = ["runner", "operator", "status", "cause"]
-ABOUT_VALUES = [Status.WRONG.value, Status.IMPRECISE.value, Status.UNSPECIFIED.value]
+_ABOUT_VALUES = [Status.WRONG.value, Status.IMPRECISE.value, Status.UNSPECIFIED.value]
 """The statuses whose messages quote a case's values. Their cause is the scenario."""
 
 _LENGTH = 160
@@ -38,53 +40,69 @@ def gist(message: str, operator: str) -> str:
 
 def _cut(verdict: Verdict, operator: str) -> str:
     """What is left of the reason on a result that is not an example."""
-    return "" if verdict.status in ABOUT_VALUES else gist(verdict.reason, operator)
+    return "" if verdict.status in _ABOUT_VALUES else gist(verdict.reason, operator)
 
 
-def _cause(verdict: Verdict, operator: str) -> str:
+def _cause(verdict: Verdict, operator: str, suite: str, scenario: str) -> str:
+    if verdict.status in _ABOUT_VALUES:
+        return f"{suite}/{scenario}"
     return ": ".join(filter(None, [verdict.stage, gist(verdict.reason, operator)]))
 
 
 def witnesses(table: pd.DataFrame) -> pd.DataFrame:
     """The passes that confirm our answer. The oracle is ours, and so is what runs a transformer's model."""
-    return table[table["is_witness"] & (table["status"] == Status.PASS.value)]
+    return table[_confirms(table)]
 
 
-def with_causes(table: pd.DataFrame) -> pd.DataFrame:
-    """The rows that need explaining, with a `cause`, and the `rank` of each as an example of its group."""
-    rows = table[~table["status"].isin([Status.PASS.value, Status.NOT_RUN.value])]
-    columns = (rows[key] for key in ("verdict", "suite", "scenario", "operator"))
-    cause = [
-        f"{suite}/{scenario}" if verdict.status in ABOUT_VALUES else _cause(verdict, operator)
-        for verdict, suite, scenario, operator in zip(*columns, strict=True)
-    ]
-    is_cut = [
-        _cut(verdict, operator) == verdict.reason
-        for verdict, operator in zip(rows["verdict"], rows["operator"], strict=True)
-    ]
+def _confirms(table: pd.DataFrame) -> pd.Series[bool]:
+    return table["is_witness"] & (table["status"] == Status.PASS.value)
+
+
+def simplest_first(table: pd.DataFrame, places: NDArray[Any]) -> NDArray[Any]:
+    """Places in the table, with the best examples first.
+
+    Those have their whole message, one node, another runner that passes, the most usual type and the fewest parameters.
+    """
+    rows = table[["case", "verdict", "type", "version", "tags", "model"]].iloc[places]
     usual = {name: place for place, name in reversed(list(enumerate(_USUAL_TYPES)))}
-    drawbacks = pd.DataFrame(
-        {
-            "is_cut": pd.Series(is_cut, rows.index, bool),
-            "is_alone": ~rows["case"].isin(witnesses(table)["case"].unique()),
-            "is_derived": ~tagged(rows, Tag.SCORE),
-            "type": rows["type"].map(usual),
-            "age": -rows["version"],
-        }
+    case = pd.factorize(table["case"])[0]
+    drawbacks = [
+        each(rows, ["verdict"], _is_cut, bool),
+        rows["model"] == "",
+        tagged(rows, Tag.REAL_MODELS),
+        ~tagged(rows, Tag.SCORE),
+        ~np.isin(case[places], case[_confirms(table)]),
+        each(rows, ["type"], lambda name: usual.get(name, len(_USUAL_TYPES)), np.int8),
+        each(rows, ["case"], lambda name: name.count("/"), np.int16),
+        -rows["version"],
+    ]
+    return places[np.lexsort([np.asarray(drawback) for drawback in reversed(drawbacks)])]
+
+
+def _is_cut(verdict: Verdict) -> bool:
+    return not verdict.reason or ("…" in verdict.reason and len(verdict.reason) <= _LENGTH)
+
+
+def thinned(table: pd.DataFrame, examples: int, kept: Sequence[int]) -> pd.Series[Any]:
+    """The table's verdicts, with whole reasons only at the places `kept` and on the best examples of each cause.
+
+    The rest keep the gist.
+    """
+    places = np.flatnonzero(~table["status"].isin([Status.PASS.value, Status.NOT_RUN.value]))
+    places = simplest_first(table, places)
+    rows = table.iloc[places]
+    rows = rows.assign(cause=each(rows, ["verdict", "operator", "suite", "scenario"], _cause, object))
+    rank = (
+        rows.groupby(["runner", "operator", "status", "cause"], sort=False, observed=True)
+        .cumcount()
+        .to_numpy()
     )
-    rows = rows.assign(cause=pd.Series(cause, rows.index, object))
-    rows = rows.loc[drawbacks.sort_values(list(drawbacks.columns), kind="stable").index]
-    return rows.assign(rank=rows.groupby(GROUP, sort=False).cumcount())
-
-
-def thinned(table: pd.DataFrame, examples: int) -> pd.Series[Any]:
-    """The table's verdicts, with whole reasons on only the best examples of each group. The rest keep the gist."""
-
-    @cache
-    def thin(verdict: Verdict, operator: str) -> Verdict:
-        return replace(verdict, reason=_cut(verdict, operator))
-
-    rest = with_causes(table).query(f"rank >= {examples}")
-    verdicts = table["verdict"].copy()
-    verdicts[rest.index] = np.array(list(map(thin, rest["verdict"], rest["operator"])), object)
-    return verdicts
+    rest = places[(rank >= examples) & ~np.isin(places, kept)]
+    verdicts = table["verdict"].to_numpy().copy()
+    verdicts[rest] = each(
+        table.iloc[rest],
+        ["verdict", "operator"],
+        lambda v, operator: replace(v, reason=_cut(v, operator)),
+        object,
+    )
+    return pd.Series(verdicts, table.index)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
+import numpy as np
 import pandas as pd
 
 from onnx_conformance.analysis.scores import scored
-from onnx_conformance.analysis.table import tagged
+from onnx_conformance.analysis.table import counts, tagged
 from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import Stage
 
 VERDICTS = ("supported", "partial", "refused", "imprecise", "wrong")
 """Of a source operation. `partial` has some programs refused, and the last two have any that are so."""
 _OPERATION = ["runner", "operation"]
+_OF_AN_EXPORT = ["operation", "runner", "type", "version", "nodes", "operators", "domains", "is_right"]
 _PLUMBING = {"Constant", "Identity"}
 
 
@@ -27,24 +31,22 @@ def programs(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _verdict(statuses: pd.Series[str]) -> str:
-    found = set(statuses)
-    if bad := [status for status in ("wrong", "imprecise") if status in found]:
-        return bad[0]
-    return "supported" if found == {"pass"} else "partial" if "pass" in found else "refused"
-
-
 def operations(table: pd.DataFrame) -> pd.DataFrame:
     """By runner and source operation, of any group: its `verdict`, and how many of its `programs` `passed`."""
     rows = scored(programs(table))
-    groups = rows.assign(passed=rows["status"] == "pass").groupby(_OPERATION)
-    return groups.agg(verdict=("status", _verdict), programs=("status", "size"), passed=("passed", "sum"))
+    tally = counts(rows, _OPERATION)
+    total, passed = tally.sum(axis=1), tally["pass"]
+    holds = [tally["wrong"] > 0, tally["imprecise"] > 0, passed == total, passed > 0]
+    verdict = np.select(holds, ["wrong", "imprecise", "supported", "partial"], "refused")
+    return pd.DataFrame({"verdict": verdict, "programs": total, "passed": passed})
 
 
 def emitted(table: pd.DataFrame, what: str = "operators") -> pd.DataFrame:
     """By runner and ONNX operator, or with `what="domains"` other domain: in how many `programs`, and an `example`."""
     rows = programs(table).explode(what).dropna(subset=what).rename(columns={what: "name"})
-    return rows.groupby(["runner", "name"]).agg(programs=("case", "size"), example=("case", "first"))
+    return rows.groupby(["runner", "name"], observed=True).agg(
+        programs=("case", "size"), example=("case", "first")
+    )
 
 
 def ranking(table: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +58,7 @@ def ranking(table: pd.DataFrame) -> pd.DataFrame:
     """
     rows = operations(table).reset_index()
     points = (rows["passed"] / rows["programs"]).mask(rows["verdict"] == "imprecise", 0)
-    by_runner = points.mask(rows["verdict"] == "wrong", -1).groupby(rows["runner"])
+    by_runner = points.mask(rows["verdict"] == "wrong", -1).groupby(rows["runner"], observed=True)
     tally = pd.crosstab(rows["runner"], rows["verdict"]).reindex(columns=VERDICTS, fill_value=0)
     return tally.assign(operations=by_runner.size(), score=by_runner.mean()).sort_values(
         "score", ascending=False
@@ -73,20 +75,29 @@ def translations(table: pd.DataFrame) -> pd.DataFrame:
     rows = programs(table)
     rows = rows[~rows["status"].isin(["not_run", "harness_error"])]
     rows = rows[~rows["case"].str.contains("/scalar:")]  # Those test an optimizer, not a translation.
+    is_right = (rows["status"] == "pass") | (
+        (rows["status"] == "unspecified") & (rows["stage"] == Stage.VALUES)
+    )
+    by_function = defaultdict(list)
+    for row in rows.assign(is_right=is_right)[_OF_AN_EXPORT].to_dict("records"):
+        by_function[row["operation"]].append(row)
     records = []
-    for function, own in rows.groupby("operation"):
-        types = set(own["type"])
+    for function, own in sorted(by_function.items()):
+        types = {row["type"] for row in own}
         lead = next((name for name in ("float32", "int64", "bool") if name in types), min(types))
+        by_runner = defaultdict(list)
+        for row in own:
+            if row["type"] == lead:
+                by_runner[row["runner"]].append(row)
         exports = [
             # Of an exporter's right models, the largest shows what the function takes in general.
-            (*max(zip(its["nodes"], its["operators"], its["version"], strict=True)), runner)
-            for runner, its in own[own["type"] == lead].groupby("runner")
-            if (
-                its["status"].eq("pass") | (its["status"].eq("unspecified") & its["stage"].eq(Stage.VALUES))
-            ).all()
-            and not any(its["domains"])
+            (*max((row["nodes"], row["operators"], row["version"]) for row in its), runner)
+            for runner, its in by_runner.items()
+            if all(row["is_right"] and not row["domains"] for row in its)
         ]
-        nodes, operators, opset, runner = min(exports, default=(-1, [], own["version"].max(), ""))
+        nodes, operators, opset, runner = min(
+            exports, default=(-1, [], max(row["version"] for row in own), "")
+        )
         kind = {-1: "gap", 0: "constant", 1: "one operator"}.get(nodes, "composition")
         records.append((function, kind, [name for name in operators if name not in _PLUMBING], runner, opset))
     return pd.DataFrame(records, columns=["function", "kind", "operators", "runner", "opset"]).set_index(

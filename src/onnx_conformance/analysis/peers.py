@@ -77,7 +77,9 @@ class Peers:
         has = np.zeros((len(cases), len(runners)), bool)
         has[case, runner] = ~rows["status"].isin(NO_VERDICT)
         firsts = rows[list(by)].iloc[np.unique(case, return_index=True)[1]]
-        line = firsts.groupby(list(by)).ngroup().to_numpy() if by else np.zeros(len(cases), int)
+        line = (
+            firsts.groupby(list(by), observed=True).ngroup().to_numpy() if by else np.zeros(len(cases), int)
+        )
 
         def anywhere_in_line(holds: np.ndarray) -> np.ndarray:
             return pd.DataFrame(holds).groupby(line).any().to_numpy()[line]

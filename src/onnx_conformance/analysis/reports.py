@@ -27,6 +27,7 @@ from onnx_conformance.spec.ids import FOLDERS
 JSON_FORMAT = 1
 SHOWN_FAILURES = 20
 _COLUMNS = ["case", "runner", "status", "message", "digest", "cpu"]
+_FORMULA = re.compile(r"^(\s*[=+@-])")
 _SERIOUS = [Status.WRONG, Status.CRASH, Status.TIMEOUT, Status.IMPRECISE, Status.ERROR]
 
 
@@ -134,9 +135,13 @@ def unwitnessed_text(rows: pd.DataFrame) -> str:
     return "\n\n".join([*_describe(examples), count]) + "\n"
 
 
+def as_text_cell(text: str) -> str:
+    """One that a spreadsheet would take for a formula gets an apostrophe in front."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
 def as_text_cells(table: pd.DataFrame) -> pd.DataFrame:
-    """A cell that a spreadsheet would take for a formula gets an apostrophe in front."""
-    return table.replace(r"^(\s*[=+@-])", r"'\1", regex=True)
+    return table.replace(_FORMULA, r"'\1", regex=True)
 
 
 def csv(results: Results) -> str:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from onnx_conformance.analysis.categories import categorical, distinct_rows
 from onnx_conformance.analysis.causes import witnesses
 from onnx_conformance.analysis.table import Results, tagged
 from onnx_conformance.cases.suites import Tag
@@ -17,7 +21,11 @@ _CELL = ["runner", "operator", "version", "cell"]
 
 
 def scored(table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["status"].isin(SCORED) & ~table["may_refuse"] & ~table["is_open"]]
+    return table[is_scored(table)]
+
+
+def is_scored(table: pd.DataFrame) -> pd.Series[bool]:
+    return table["status"].isin(SCORED) & ~table["may_refuse"] & ~table["is_open"]
 
 
 @cache
@@ -37,21 +45,25 @@ def blamed(table: pd.DataFrame) -> pd.DataFrame:
     A case with several types fails only the cells that are to blame: those that never pass, or else those that
     never pass in this scenario, or else all.
     """
-    needed = ["runner", "operator", "version", "variant", "types", "status", "may_refuse", "is_open"]
-    rows = scored(table.loc[tagged(table, Tag.SCORE), needed])
-    split = {types: types.split(" ") for types in rows["types"].unique()}
-    rows = rows[["runner", "operator", "version"]].assign(
+    needed = ["runner", "operator", "version", "variant", "types", "status"]
+    rows = table.loc[tagged(table, Tag.SCORE) & is_scored(table), needed]
+    kind, kinds = pd.factorize(rows["types"])
+    split = [types.split(" ") for types in kinds]
+    lengths = np.array([len(own) for own in split], int)
+    line = np.repeat(np.arange(len(rows)), lengths[kind])
+    within = np.arange(len(line)) - np.searchsorted(line, line)
+    lines = rows[["runner", "operator", "version", "variant"]].assign(
         passed=rows["status"] == Status.PASS.value,
         flagged=rows["status"].isin([Status.WRONG.value, Status.CRASH.value]),
-        variant=pd.factorize(rows["variant"])[0],
-        cell=[split[types] for types in rows["types"]],
     )
-    rows = rows.explode("cell").reset_index(names="row")
-    rows["key"] = rows.groupby(_CELL).ngroup()
-    rows["alibi"] = sum(
-        rows.groupby(keys)["passed"].transform("any").astype(int) for keys in (["key"], ["key", "variant"])
-    )
-    return rows[rows["passed"] | (rows["alibi"] == rows.groupby("row")["alibi"].transform("min"))]
+    lines = lines.iloc[line].reset_index(names="row")
+    starts = np.cumsum(lengths) - lengths
+    lines["cell"] = categorical([cell for own in split for cell in own], starts[kind[line]] + within)
+    lines["key"] = distinct_rows(lines, _CELL)[0]
+    passed = lines["passed"].to_numpy()
+    groups = lines["key"].to_numpy(), distinct_rows(lines, ["key", "variant"])[0]
+    alibi = sum((np.bincount(group, passed) > 0).astype(np.int8)[group] for group in groups)
+    return lines[passed | (alibi == pd.Series(alibi).groupby(line).transform("min"))]
 
 
 def cells(table: pd.DataFrame, lines: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -61,21 +73,21 @@ def cells(table: pd.DataFrame, lines: pd.DataFrame | None = None) -> pd.DataFram
     """
     verdicts = (
         (blamed(table) if lines is None else lines)
-        .groupby(_CELL)
+        .groupby(_CELL, observed=True)
         .agg(supported=("passed", "all"), partial=("passed", "any"), flagged=("flagged", "any"))
     )
     return verdicts.assign(partial=verdicts["partial"] & ~verdicts["supported"])
 
 
-def gains(lines: pd.DataFrame, causes: pd.Series[str]) -> pd.Series[float]:
-    """By runner, operator and cause, the score that one fix would win: that of the cells which fail for it alone."""
-    failing = lines[~lines["passed"]]
-    failing = failing.assign(cause=causes.reindex(failing["row"]).to_numpy()).drop_duplicates(
-        ["key", "cause"]
-    )
-    alone = failing[~failing.duplicated("key", keep=False)]
+def gains(failing: pd.DataFrame, fixes: NDArray[Any]) -> dict[Any, float]:
+    """The score that each fix would win: that of the cells which fail for it alone.
+
+    `failing` are the lines of `blamed` that did not pass, and `fixes` says what would mend each.
+    """
+    pairs = failing[["key", "operator"]].assign(fix=fixes).drop_duplicates(["key", "fix"])
+    alone = pairs[~pairs.duplicated("key", keep=False)]
     worth = 1 / alone["operator"].map(cell_totals()).astype(float).clip(lower=1) / len(cell_totals())
-    return worth.groupby([alone["runner"], alone["operator"], alone["cause"]]).sum()
+    return worth.groupby(alone["fix"]).sum().to_dict()
 
 
 def _excused_cells(table: pd.DataFrame, verdicts: pd.DataFrame) -> pd.Series[int]:
@@ -88,7 +100,7 @@ def _excused_cells(table: pd.DataFrame, verdicts: pd.DataFrame) -> pd.Series[int
         .drop_duplicates()
     )
     is_tested = pd.MultiIndex.from_frame(lines).isin(verdicts.index)
-    return lines[~is_tested].groupby(["runner", "operator"]).size()
+    return lines[~is_tested].groupby(["runner", "operator"], observed=True).size()
 
 
 def operator_scores(table: pd.DataFrame, lines: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -97,7 +109,7 @@ def operator_scores(table: pd.DataFrame, lines: pd.DataFrame | None = None) -> p
     Those that are `excused` are not among its `cells`. `lines` are the table's `blamed`, for a caller that has them.
     """
     verdicts = cells(table, lines)
-    groups = verdicts.groupby(["runner", "operator"])
+    groups = verdicts.groupby(["runner", "operator"], observed=True)
     scores = groups[["supported", "partial", "flagged"]].sum().assign(tested=groups.size())
     scores = scores.join(_excused_cells(table, verdicts).rename("excused"), how="outer").fillna(0).astype(int)
     # Results from a newer onnx may have cells that the installed one does not know.
@@ -112,7 +124,7 @@ def runner_scores(results: Results, operators: pd.DataFrame) -> pd.DataFrame:
     The mean is over all operators but those whose every cell is excused.
     """
     operators = operators.assign(left_out=(operators["cells"] == 0).astype(int))
-    sums = operators.groupby("runner")[
+    sums = operators.groupby("runner", observed=True)[
         ["supported", "tested", "flagged", "excused", "score", "left_out"]
     ].sum()
     sums = sums.reindex([column.name for column in results.columns], fill_value=0)
@@ -121,12 +133,17 @@ def runner_scores(results: Results, operators: pd.DataFrame) -> pd.DataFrame:
 
 def suite_scores(table: pd.DataFrame) -> pd.DataFrame:
     """The other suites, by scenario: how many of each runner's were `tested`, and `passed` in every case."""
-    rows = scored(table[~tagged(table, Tag.SCORE)])
+    rows = table.loc[
+        ~tagged(table, Tag.SCORE) & is_scored(table), ["runner", "suite", "operator", "scenario", "status"]
+    ]
     passed = (rows["status"] == Status.PASS.value).groupby(
-        [rows[key] for key in ("runner", "suite", "operator", "scenario")]
+        [rows[key] for key in ("runner", "suite", "operator", "scenario")], observed=True
     )
     return (
-        passed.all().groupby(["runner", "suite"]).agg(["sum", "size"]).set_axis(["passed", "tested"], axis=1)
+        passed.all()
+        .groupby(["runner", "suite"], observed=True)
+        .agg(["sum", "size"])
+        .set_axis(["passed", "tested"], axis=1)
     )
 
 
@@ -141,4 +158,4 @@ def unwitnessed(table: pd.DataFrame) -> pd.DataFrame:
     rows = table[table["status"].isin([Status.WRONG.value, Status.IMPRECISE.value]) & ~is_no_evidence]
     seen = pd.MultiIndex.from_frame(witnesses(table)[key])
     rows = rows[~pd.MultiIndex.from_frame(rows[key]).isin(seen) & ~rows["role"].isin(TAKE_PROGRAMS)]
-    return rows.assign(group=rows.groupby(key).ngroup())
+    return rows.assign(group=rows.groupby(key, observed=True).ngroup())

@@ -15,6 +15,7 @@ from onnx_conformance.results.verdicts import MISMATCHES, SCORED, Status
 from onnx_conformance.workers.roles import RUN_MODELS, TAKE_PROGRAMS
 
 REAL_MODELS, WRONG_ANSWERS, SPECIFICATION = "real models", "wrong answers", "specification score"
+_COUNTED_BY = ["case", "runner", "status", "operator", "tags", "may_refuse", "is_open", "flaky"]
 
 
 @dataclass(frozen=True)
@@ -152,19 +153,22 @@ def summarize(
     if operators is None:
         operators = scores.operator_scores(results.for_score())
     totals = scores.runner_scores(results, operators).to_dict("index")
-    official = table[~tagged(table, Tag.UNOFFICIAL)]
+    official = table.loc[~tagged(table, Tag.UNOFFICIAL), _COUNTED_BY]
     members, is_compared = peers.leagues(official)
-    if tagged(official, Tag.PROGRAMS).any():
-        for name, score in exporters.ranking(official[is_compared])["score"].items():
+    if (is_a_program := tagged(official, Tag.PROGRAMS)).any():
+        programs = table.loc[official.index[is_a_program & is_compared]]
+        for name, score in exporters.ranking(programs)["score"].items():
             totals[name]["score"] = score
     scored = scores.scored(official)
-    passing = (scored["status"] == Status.PASS.value).groupby(scored["runner"]).mean().to_dict()
+    passing = (
+        (scored["status"] == Status.PASS.value).groupby(scored["runner"], observed=True).mean().to_dict()
+    )
     tally = counts(table, ["runner"]).to_dict("index")
     crashes = table.loc[table["flaky"] == Status.CRASH.value, "runner"].value_counts()
     suites = scores.suite_scores(table).reset_index().to_dict("records")
     real = {
         name: (own["share"], own["architectures"])
-        for name, own in real_models.shares(real_models.compared(official, peers)).to_dict("index").items()
+        for name, own in real_models.shares(real_models.compared(table, peers)).to_dict("index").items()
     }
     leagues = _leagues(official[is_compared], members, set(real))
     summaries = [
@@ -211,7 +215,7 @@ def _changed(results: Results, column: Column) -> tuple[int, int] | None:
         return None
     known = [
         verdict.details["changed"]
-        for verdict in results.of(column)["verdict"]
+        for verdict in results.table.loc[results.table["runner"] == column.name, "verdict"]
         if "changed" in verdict.details
     ]
     return (sum(known), len(known)) if known else None
@@ -222,7 +226,7 @@ def _operators_holding(scored: pd.DataFrame, column: Column) -> tuple[int, int] 
     if claimed is None:
         return None
     rows = scored[(scored["runner"] == column.name) & scored["operator"].isin(claimed)]
-    holds = (rows["status"] == Status.PASS.value).groupby(rows["operator"]).all()
+    holds = (rows["status"] == Status.PASS.value).groupby(rows["operator"], observed=True).all()
     return int(holds.sum()), len(holds)
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from onnx_conformance.analysis import notes
+from onnx_conformance.analysis.faults import find_faults
 from onnx_conformance.analysis.markdown import markdown_table, markdown_text
 from onnx_conformance.analysis.scores import scored
 from onnx_conformance.analysis.table import Column, Results, tagged
+from onnx_conformance.analysis.wording import sentence
 from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.claims import range_text
@@ -53,7 +54,8 @@ def _line(operator: str, rows: pd.DataFrame, wrong_in_graphs: pd.DataFrame, colu
     passed = rows[rows["status"] == Status.PASS]
     is_listed = rows["type"].isin(passed["type"]) & rows["version"].isin(passed["version"])
     within = rows[is_listed | ~rows["status"].isin(_NOT_ANSWERED)]
-    limits = notes.sentences(notes.notes(within)[column.name], int((within["status"] != Status.PASS).sum()))
+    faults = find_faults(within).gravest_first
+    limits = " ".join(dict.fromkeys(map(sentence, faults)))
     if scenarios := list(wrong_in_graphs.loc[wrong_in_graphs["operator"] == operator, "scenario"].unique()):
         limits = f"{limits} Is wrong in graphs: {', '.join(scenarios)}.".strip()
     opsets = _opsets(operator, set(passed["version"]), column)

@@ -6,6 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from onnx_conformance.analysis.categories import by_identity, categorical, distinct_rows
 from onnx_conformance.cases.suites import Tag, full_subject, tags_of
 from onnx_conformance.errors import InputError
 from onnx_conformance.results import journal, sheets, snapshot
@@ -24,8 +26,15 @@ from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.workers.roles import RUN_MODELS
 
 RESULT_SUFFIXES = (journal.OPEN, journal.COMPLETE, snapshot.SUFFIX)
-_OF_A_VERDICT = ["status", "message", "cpu", "flaky", "is_open"]
+STATUSES = [status.value for status in Status]
+_OF_A_VERDICT = ["status", "message", "cpu", "flaky"]
 _ID = ["suite", "operator", "version", "type", "scenario", "variant", "tags"]
+_NUMBERS = ("version", "tags")
+_TEXTS = [
+    name
+    for name in (*sheets.FIELDS, *_OF_A_VERDICT, *_ID, "runner", "role")
+    if name not in (*sheets.FLAGS, *_NUMBERS, "verdict")
+]
 
 
 def missing_shards(headers: Sequence[Header]) -> list[tuple[Header, int, int]]:
@@ -60,7 +69,7 @@ class Column:
     def missing_shards(self) -> list[tuple[Header, int, int]]:
         return missing_shards(self.headers)
 
-    @property
+    @cached_property
     def profile(self) -> str:
         """The widest profile that was run without a query, or else `selection`."""
         whole = {header.profile for header in self.headers if not header.queries and not header.partial}
@@ -80,7 +89,7 @@ class Column:
     def claim(self) -> Claim:
         return Claim.read(self.latest.claim, f"The claim of {self.name}: `{{}}`")
 
-    @property
+    @cached_property
     def is_scoped(self) -> bool:
         """Whether every run of a whole profile left out the cases outside a claim."""
         whole = [header for header in self.headers if not header.queries and not header.partial]
@@ -165,58 +174,82 @@ def merge(all_sheets: Sequence[Sheet], wanted: Callable[[str], bool] | None = No
 
     `wanted` keeps only some cases, by their ids.
     """
-    named = by_column(all_sheets)
-    columns, frames = [], []
-    for name in sorted(named):
-        headers = [header for sheet in named[name] for header in sheet.headers]
-        rows = pd.concat([_frame(sheet, wanted) for sheet in named[name]], ignore_index=True)
-        if len(named[name]) > 1:
-            worth = (rows["status"] != Status.NOT_RUN.value).astype(int) + ~rows["status"].isin(NO_VERDICT)
-            rows = rows.iloc[worth.argsort(kind="stable")].drop_duplicates("case", keep="last")
-        rows = rows[rows["verdict"].notna()]
-        columns.append(Column(name, headers, not (rows["status"] == Status.NOT_RUN.value).any()))
-        rows.insert(1, "runner", pd.Series([name] * len(rows), rows.index, object))
-        role = headers[-1].role
-        is_witness = role in RUN_MODELS and headers[-1].witness and not headers[-1].precision
-        frames.append(
-            rows.assign(role=pd.Series([role] * len(rows), rows.index, object), is_witness=is_witness)
-        )
-    return Results(columns, _with_parts(pd.concat(frames, ignore_index=True)))
-
-
-def _frame(sheet: Sheet, wanted: Callable[[str], bool] | None) -> pd.DataFrame:
     if wanted is not None:
-        sheet = sheet.only(np.fromiter(map(wanted, sheet.fields["case"]), bool))
-    fields = {name: sheet.fields[name] for name in sheets.FIELDS} | _of_verdicts(sheet.fields["verdict"])
-    return pd.DataFrame(fields, dtype=object).astype(dict.fromkeys([*sheets.FLAGS, "is_open"], bool))
+        all_sheets = [
+            sheet.only(np.fromiter(map(wanted, sheet.fields["case"]), bool)) for sheet in all_sheets
+        ]
+    results = merge_compactly(all_sheets)
+    return Results(results.columns, results.table.astype(dict.fromkeys(_TEXTS, object)))
 
 
-def _of_verdicts(verdicts: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    """The columns that come from a verdict. Equal verdicts are mostly one object, which is read once."""
-    _, firsts, codes = np.unique(
-        np.fromiter(map(id, verdicts), np.int64), return_index=True, return_inverse=True
-    )
-    values = [
-        (str(v.status), v.message, v.cpu, str(v.flaky or ""), bool(v.open_points))
-        if v
-        else ("", "", "", "", False)
-        for v in verdicts[firsts]
+def compacted(results: Results) -> Results:
+    """With the texts as categories, which take a fifth of the memory and are quick to group by."""
+    texts = {
+        name: by_identity(results.table[name].to_numpy())
+        for name in _TEXTS
+        if results.table[name].dtype == object
+    }
+    changed = {name: categorical(distinct, places) for name, (places, distinct) in texts.items()}
+    return Results(results.columns, results.table.assign(**changed))
+
+
+def merge_compactly(all_sheets: Sequence[Sheet]) -> Results:
+    """The same as `compacted(merge(all_sheets))`, without ever holding the larger table."""
+    named = dict(sorted(by_column(all_sheets).items()))
+
+    def joined(name: str) -> NDArray[Any]:
+        return np.concatenate([sheet.fields[name] for own in named.values() for sheet in own])
+
+    def texts(name: str, rows: NDArray[Any] | slice) -> pd.Categorical:
+        places, distinct = by_identity(joined(name))
+        return categorical(distinct, places[rows])
+
+    sizes = [sum(len(sheet.fields["case"]) for sheet in own) for own in named.values()]
+    runner = np.repeat(np.arange(len(named), dtype=np.int32), sizes)
+    case = texts("case", slice(None))
+    verdict, verdicts = by_identity(joined("verdict"))
+    rows = _counting(case.codes.astype(np.int64) * len(named) + runner, verdicts, verdict)
+    case, runner, verdict = case[rows], runner[rows], verdict[rows]
+    headers = [[header for sheet in own for header in sheet.headers] for own in named.values()]
+    latest = [own[-1] for own in headers]
+
+    fields: dict[str, Any] = {
+        "case": case,
+        "runner": categorical(list(named), runner),
+        "verdict": verdicts[verdict],
+    }
+    for name in (name for name in sheets.FIELDS if name not in fields):
+        fields[name] = joined(name)[rows] if name in sheets.FLAGS else texts(name, rows)
+    for name in _OF_A_VERDICT:
+        fields[name] = categorical([str(getattr(v, name) or "") if v else "" for v in verdicts], verdict)
+    fields["is_open"] = np.array([bool(v and v.open_points) for v in verdicts], bool)[verdict]
+    fields["role"] = categorical([header.role for header in latest], runner)
+    fields["is_witness"] = np.array([h.role in RUN_MODELS and h.witness and not h.precision for h in latest])[
+        runner
     ]
-    table = np.array(values, object).reshape(-1, len(_OF_A_VERDICT))[codes]
-    return {name: table[:, place] for place, name in enumerate(_OF_A_VERDICT)}
+    incomplete = set(runner[fields["status"] == Status.NOT_RUN.value].tolist())
+    columns = [Column(name, headers[place], place not in incomplete) for place, name in enumerate(named)]
+    return Results(columns, pd.DataFrame(fields | _of_ids(case, fields["types"]), copy=False))
 
 
-def _with_parts(table: pd.DataFrame) -> pd.DataFrame:
-    codes, cases = pd.factorize(table["case"], sort=True)
-    types = np.full(len(cases), "", object)
-    has_types = (table["types"] != "").to_numpy()
-    types[codes[has_types]] = table["types"].to_numpy()[has_types]
-    parts = pd.DataFrame(list(map(_parts, cases, types)), columns=_ID, dtype=object).astype(
-        {"version": int, "tags": int}
-    )
-    order = np.argsort(codes, kind="stable")
-    sides = [table.take(order), parts.take(codes[order])]
-    return pd.concat([side.reset_index(drop=True) for side in sides], axis=1)
+def _counting(key: NDArray[Any], verdicts: NDArray[Any], verdict: NDArray[Any]) -> NDArray[Any]:
+    """In the order of the keys, the last row of each that says the most. A case that does not apply has none."""
+    worth = [
+        0 if v and v.status is Status.NOT_RUN else 1 if v and v.status in NO_VERDICT else 2 for v in verdicts
+    ]
+    order = np.argsort(3 * key + np.array(worth, np.int8)[verdict], kind="stable")
+    rows = order[np.diff(key[order], append=-1) != 0]
+    return rows[verdicts.astype(bool)[verdict[rows]]]
+
+
+def _of_ids(case: pd.Categorical, types: pd.Categorical) -> dict[str, Any]:
+    has_types, known = types != "", np.full(len(case.categories), "", object)
+    known[case.codes[has_types]] = np.asarray(types[has_types], object)
+    parts = np.array(list(map(_parts, case.categories.tolist(), known)), object).reshape(-1, len(_ID))
+    return {
+        name: values.astype(np.int32)[case.codes] if name in _NUMBERS else categorical(values, case.codes)
+        for name, values in zip(_ID, parts.T, strict=True)
+    }
 
 
 def _parts(case: str, types: str) -> tuple[str, str, int, str, str, str, int]:
@@ -237,5 +270,18 @@ def tagged(table: pd.DataFrame, tags: Tag) -> pd.Series[bool]:
 
 def counts(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """How many rows of each group have each status."""
-    tally = table.groupby([*by, "status"]).size().unstack(fill_value=0)
-    return tally.reindex(columns=[status.value for status in Status], fill_value=0)
+    group, keys = distinct_rows(table, by)
+    numbers = status_counts(table["status"], group, len(keys))
+    return pd.DataFrame(numbers, keys.set_index(by).index, STATUSES).sort_index()
+
+
+def status_counts(statuses: pd.Series[str], group: NDArray[Any], groups: int) -> NDArray[Any]:
+    """A line for each group, with a count for each of `STATUSES`."""
+    places = group * len(STATUSES) + status_codes(statuses)
+    return np.bincount(places, minlength=groups * len(STATUSES)).reshape(-1, len(STATUSES))
+
+
+def status_codes(statuses: pd.Series[str]) -> NDArray[np.int8]:
+    """Their places in `STATUSES`, and -1 where one is missing."""
+    codes, seen = pd.factorize(statuses)
+    return np.array([*map(STATUSES.index, seen), -1], np.int8)[codes]

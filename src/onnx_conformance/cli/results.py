@@ -1,5 +1,6 @@
 """The commands that read the results of earlier runs."""
 
+import gc
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,13 +41,15 @@ def site(runs: tuple[Path, ...], out: Path) -> None:
     """Render results, and the findings of searches, as a static website."""
     from onnx_conformance.publishing.findings import has_only_findings, read_findings
     from onnx_conformance.publishing.shards import load_whole
+    from onnx_conformance.publishing.store import shelved_in
     from onnx_conformance.results.history import History, read_history
     from onnx_conformance.website import render_findings, render_site
 
+    gc.set_threshold(100_000)  # A million results stay to the end, and each collection would go through them.
     history = next((found for found in map(read_history, runs) if found.points), History())
     findings = read_findings(runs)
     if with_results := [run for run in runs if not has_only_findings(run)]:
-        front = render_site(load_whole(with_results), out, history, findings)
+        front = render_site(load_whole(with_results), out, history, findings, shelved_in(runs))
     else:
         front = render_findings(findings, out)
     say(f"Site: {front.resolve().as_uri()}")

@@ -9,12 +9,14 @@ import numpy as np
 
 from onnx_conformance.analysis import causes, changes, special, table
 from onnx_conformance.analysis.changes import Comparison
+from onnx_conformance.analysis.faults import find_faults
 from onnx_conformance.analysis.summary import summarize
 from onnx_conformance.analysis.table import Results
+from onnx_conformance.cases.model_texts import model_text
 from onnx_conformance.cases.traits import with_traits
 from onnx_conformance.publishing.store import Key, Store
 from onnx_conformance.results.history import Change, History, Point
-from onnx_conformance.results.sheets import Sheet
+from onnx_conformance.results.sheets import UNBUILT, Sheet
 from onnx_conformance.results.verdicts import NO_VERDICT
 
 _WHOLE_MESSAGES = 2
@@ -23,7 +25,7 @@ _REMEMBERED_CHANGES = 50
 
 
 def prepare(published: Store, changed: Mapping[Key, Comparison]) -> None:
-    """Records the columns that have changed, cuts their surplus messages, and gives their cases' traits."""
+    """Records the columns that have changed, cuts their surplus messages, and adds what is known of their cases."""
     if not changed:
         return
     results = table.merge([sheet for key in changed for sheet in published.shown[key]])
@@ -35,18 +37,20 @@ def prepare(published: Store, changed: Mapping[Key, Comparison]) -> None:
         for digest, traits in zip(sheet.fields["digest"], sheet.fields["traits"], strict=True)
         if traits
     }
-    rows = results.table
-    rows = rows.assign(
-        verdict=causes.thinned(rows, _WHOLE_MESSAGES),
-        traits=np.array(with_traits(rows["case"], rows["digest"], rows["traits"], known), object),
-        special=special.filled(rows),
-    )
+    rows = results.table.assign(special=special.filled(results.table))
+    rows["traits"] = np.array(with_traits(rows["case"], rows["digest"], rows["traits"], known), object)
+    rows["model"] = rows["model"].mask(rows["model"] == UNBUILT, "")
+    faults = find_faults(rows).all
+    for fault in (fault for fault in faults if fault.shows_its_model):
+        case, digest, model = (rows[name].iloc[fault.example] for name in ("case", "digest", "model"))
+        rows.loc[fault.example, "model"] = model or model_text(case, digest)
+    rows["verdict"] = causes.thinned(rows, _WHOLE_MESSAGES, [fault.example for fault in faults])
     for column in results.columns:
         own = rows[rows["runner"] == column.name].set_index("case")
         sheets = published.shown[column.latest.runner, column.latest.build]
         for place, sheet in enumerate(sheets):
             theirs = own.loc[sheet.fields["case"]]
-            found = {name: theirs[name].to_numpy() for name in ("verdict", "traits", "special")}
+            found = {name: theirs[name].to_numpy() for name in ("verdict", "traits", "special", "model")}
             sheets[place] = replace(sheet, fields=sheet.fields | found)
 
 

@@ -21,8 +21,8 @@ from onnx_conformance.workers.runners import resolve
 
 
 def load_whole(runs: Sequence[Path]) -> Results:
-    """`table.load`, with the cases of each missing shard as `not_run`."""
-    return table.merge(with_missing_shards(list(table.read_sheets(runs))))
+    """`table.load` for the site: compact, and with the cases of each missing shard as `not_run`."""
+    return table.merge_compactly(with_missing_shards(list(table.read_sheets(runs))))
 
 
 def with_missing_shards(found: Sequence[Sheet]) -> list[Sheet]:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from onnx_conformance.analysis.table import Results, merge_compactly
 from onnx_conformance.results import journal, snapshot
 from onnx_conformance.results.headers import Header
 from onnx_conformance.results.history import read_history, write_history
@@ -25,6 +26,14 @@ Key = tuple[str, str]
 
 def key_of(sheet: Sheet) -> Key:
     return sheet.latest.runner, sheet.latest.build
+
+
+def shelved_in(folders: Sequence[Path]) -> Iterator[Results]:
+    """The results in their `releases/`, a file at a time."""
+    for path in (
+        path for folder in folders for path in sorted(folder.glob(f"{RELEASES}/*{snapshot.SUFFIX}"))
+    ):
+        yield merge_compactly(snapshot.read_snapshot(path))
 
 
 class Store:

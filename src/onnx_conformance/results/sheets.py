@@ -26,9 +26,12 @@ FIELDS = (
     "beyond_core",
     "special",
     "traits",
+    "model",
 )
 """A `Row`'s, with `types` as `T=int8 Tind=int64`, and None as the verdict of a case that does not apply.
-Only a snapshot has `traits`."""
+Only a snapshot has `traits`, and the `model` of an example as text."""
+UNBUILT = "?"
+"""In a journal, in place of the model."""
 FLAGS = ("may_refuse", "beyond_core")
 
 
@@ -65,4 +68,4 @@ def _values(row: Row) -> tuple[Any, ...]:
     verdict = None if row.inapplicable else row.verdict
     types = intern(" ".join([f"{parameter}={name}" for parameter, name in row.types.items()]))
     flags = row.may_refuse, row.beyond_core
-    return row.case, verdict, row.requirement, row.digest, types, *flags, row.special, ""
+    return row.case, verdict, row.requirement, row.digest, types, *flags, row.special, "", UNBUILT

@@ -19,14 +19,15 @@ import numpy as np
 from onnx_conformance.errors import InputError
 from onnx_conformance.results import journal, migration
 from onnx_conformance.results.headers import Header
-from onnx_conformance.results.sheets import FLAGS, Sheet
+from onnx_conformance.results.sheets import FLAGS, UNBUILT, Sheet
 from onnx_conformance.results.verdicts import Status, Verdict
 
 FORMAT = 2
 NAME = "snapshot.json.xz"
 SUFFIX = ".json.xz"
 
-_TEXTS_OF_A_CASE = ("types", "requirement", "traits", "special")
+_TEXTS_OF_A_CASE = ("types", "requirement", "traits", "special", "model")
+_NEED_NO_RULE = {Status.PASS, Status.UNSUPPORTED}
 _LETTERS_OF_FORMAT_1 = dict(zip("piwuectohn", Status, strict=True))
 
 
@@ -35,7 +36,7 @@ def write_snapshot(sheets: Sequence[Sheet], path: Path) -> None:
     about = _about_cases(sheets)
     keys = sorted(about)
     places = {key: place for place, key in enumerate(keys)}
-    texts: dict[str, int] = defaultdict(count().__next__, {"": -1})
+    texts: dict[str, int] = defaultdict(count().__next__, {"": -1, UNBUILT: -1})
     cases: dict[str, Any] = {"case": [key[0] for key in keys], "digest": [key[1] for key in keys]}
     cases |= {name: [texts[about[key][name]] for key in keys] for name in _TEXTS_OF_A_CASE}
     cases |= {name: [int(about[key][name]) for key in keys] for name in FLAGS}
@@ -55,7 +56,7 @@ def write_snapshot(sheets: Sequence[Sheet], path: Path) -> None:
     document = {
         "format": FORMAT,
         "cases": cases,
-        "texts": list(texts)[1:],
+        "texts": list(texts)[2:],
         "verdicts": [verdict.record() for verdict in verdicts],
         "runners": stored,
     }
@@ -97,7 +98,7 @@ def read_snapshot(path: Path) -> list[Sheet]:
 
 def _sheets(path: Path, document: dict[str, Any]) -> list[Sheet]:
     texts, cases = np.array([*document["texts"], ""], object), document["cases"]
-    cases.setdefault("special", [-1] * len(cases["case"]))
+    cases = dict.fromkeys(("special", "model"), [-1] * len(cases["case"])) | cases
     shared = {name: np.array(cases[name], object) for name in ("case", "digest")}
     shared |= {name: texts[cases[name]] for name in _TEXTS_OF_A_CASE}
     shared |= {name: np.array(cases[name], bool) for name in FLAGS}
@@ -114,7 +115,7 @@ def _sheets(path: Path, document: dict[str, Any]) -> list[Sheet]:
             fields["verdict"] = verdicts[stored["verdict"]]
         if len(fields["verdict"]) != len(places) or not headers:
             raise ValueError("its lists differ in length")
-        fields["requirement"][[v.status in (Status.PASS, Status.UNSUPPORTED) for v in fields["verdict"]]] = ""
+        fields["requirement"][[v.status in _NEED_NO_RULE for v in fields["verdict"]]] = ""
         sheets.append(Sheet(headers, fields))
     return sheets
 

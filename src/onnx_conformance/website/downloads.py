@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import csv
+import gzip
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from onnx_conformance.analysis import reports, scores
-from onnx_conformance.analysis.table import tagged
+from onnx_conformance.analysis.table import STATUSES, status_codes, tagged
 from onnx_conformance.analysis.tallies import is_beside_its_subject
 from onnx_conformance.cases.suites import Tag
-from onnx_conformance.results.verdicts import Status
 from onnx_conformance.website.overview import Overview
 
-_STATUSES = [status.value for status in Status]
 _OF_A_CASE = [
     "case",
     "suite",
@@ -27,12 +31,16 @@ _OF_A_CASE = [
     "may_refuse",
     "beyond_core",
 ]
+_LETTERS = "rwos"
 
 
 def write_downloads(site: Overview, folder: Path) -> None:
     runners = reports.runner_records([listed.summary for listed in site.columns.values()])
     operators: dict[str, dict[str, dict[str, int]]] = {
-        name: {runner: {s: tally.of(s) for s in _STATUSES if tally.of(s)} for runner, tally in cells.items()}
+        name: {
+            runner: {status: count for status, count in zip(STATUSES, tally.numbers, strict=True) if count}
+            for runner, tally in sorted(cells.items())
+        }
         for (name,), cells in site.by_subject.items()
     }
     document = {"format": reports.JSON_FORMAT, "runners": runners, "operators": operators}
@@ -41,36 +49,73 @@ def write_downloads(site: Overview, folder: Path) -> None:
         [
             (name, runner, *tally.numbers)
             for (name,), cells in site.by_subject.items()
-            for runner, tally in cells.items()
+            for runner, tally in sorted(cells.items())
         ],
-        columns=["operator", "runner", *_STATUSES],
+        columns=["operator", "runner", *STATUSES],
     )
     cells = site.operator_scores[["supported", "cells"]].rename(columns={"supported": "supported_cells"})
     tally = tally.join(cells.astype("Int64"), on=["runner", "operator"]) if len(cells) else tally
     reports.as_text_cells(tally).to_csv(folder / "operators.csv", index=False, errors="replace")
-    cases = site.table[_OF_A_CASE].drop_duplicates("case")
-    _write(reports.as_text_cells(cases).set_index("case"), folder / "cases.csv.gz")
-    marked = site.table[["case", "runner", "status"]].assign(figures=_figures(site))
-    for name, values in {"results": "status", "counted": "figures"}.items():
-        wide = marked.pivot(index="case", columns="runner", values=values)
-        wide.columns = reports.as_text_cells(wide.columns.to_frame())["runner"].tolist()
-        _write(wide, folder / f"{name}.csv.gz")
+
+    table = site.table
+    cases = table[_OF_A_CASE].drop_duplicates("case")
+    columns = [_cells(cases[name]) for name in _OF_A_CASE]
+    _write(folder / "cases.csv.gz", _OF_A_CASE, columns)
+    case, (runner, names) = pd.factorize(table["case"])[0], pd.factorize(table["runner"], sort=True)
+    marks = [
+        "".join(c for bit, c in enumerate(_LETTERS) if bits >> bit & 1) for bits in range(1 << len(_LETTERS))
+    ]
+    for name, words, codes in (
+        ("results", STATUSES, status_codes(table["status"])),
+        ("counted", marks, _figures(site)),
+    ):
+        wide = np.full((len(cases), len(names)), -1, np.int8)
+        wide[case, runner] = codes
+        line, lines = pd.factorize(np.array([own.tobytes() for own in wide], object))
+        texts = np.array([*words, ""], object)[
+            np.frombuffer(b"".join(lines), np.int8).reshape(len(lines), len(names))
+        ]
+        joined = np.array([",".join(own) for own in texts.tolist()], object)
+        _write(
+            folder / f"{name}.csv.gz",
+            ["case", *_cells(pd.Series(names))],
+            [columns[0], joined[line].tolist()],
+        )
 
 
-def _write(table: pd.DataFrame, path: Path) -> None:
-    table.to_csv(path, errors="replace", compression={"method": "gzip", "compresslevel": 4})
+def _cells(column: pd.Series[Any]) -> list[str]:
+    """As CSV, which is worked out once for each value."""
+    codes, values = pd.factorize(column)
+    writer = csv.writer(
+        SimpleNamespace(write=lambda line: line.removesuffix("\r\n"))
+    )  # So `writerow` returns the line.
+    cells = [
+        writer.writerow([reports.as_text_cell(str(value))]) if value != "" else ""
+        for value in values.tolist()
+    ]
+    return np.array(cells, object)[codes].tolist()
 
 
-def _figures(site: Overview) -> np.ndarray:
-    """For each result, a letter for each figure that counts it: real models, wrong answers, its operator's cell."""
-    official = site.table[~tagged(site.table, Tag.UNOFFICIAL)]
-    own = site.counted[~is_beside_its_subject(site.counted)]
-    counted = {
-        "r": scores.scored(site.real_models),
-        "w": scores.scored(official[site.peers.leagues(official)[1]]),
-        "o": own[site.peers.shared(own, ["operator"])],
-    }
-    letters = np.full(len(site.table), "", object)
-    for letter, rows in counted.items():
-        letters[site.table.index.isin(rows.index)] += letter
-    return letters
+def _write(path: Path, headings: Sequence[str], columns: Sequence[Sequence[str]]) -> None:
+    text = "\n".join(map(",".join, [headings, *zip(*columns, strict=True)]))
+    path.write_bytes(gzip.compress(f"{text}\n".encode(errors="replace"), 3, mtime=0))
+
+
+def _figures(site: Overview) -> NDArray[np.int8]:
+    """For each result, a bit for each of `_LETTERS`: it counts for real models, for wrong answers or in its
+    operator's cell, or it fails only on special data."""
+    table = site.table[
+        ["case", "runner", "status", "operator", "tags", "may_refuse", "is_open", "is_special"]
+    ]
+    official = table[~tagged(table, Tag.UNOFFICIAL)]
+    own = table[~table["may_refuse"] & ~is_beside_its_subject(table)]
+    counted = [
+        scores.scored(site.real_models).index,
+        official.index[site.peers.leagues(official)[1] & scores.is_scored(official)],
+        own.index[site.peers.shared(own, ["operator"])],
+        table.index[table["is_special"]],
+    ]
+    bits = np.zeros(len(table), np.int8)
+    for bit, places in enumerate(counted):
+        bits[places] |= 1 << bit
+    return bits

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from onnx_conformance.analysis.faults import GRAVEST_FIRST
 from onnx_conformance.publishing.findings import Finding
 from onnx_conformance.results.journal import stem
 from onnx_conformance.spec.ids import RunnerName
-from onnx_conformance.website.examples import GRAVEST_FIRST
 from onnx_conformance.workers.runners import built_in
 
 PAGE = "findings.html"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -12,17 +12,21 @@ from typing import Any
 
 import pandas as pd
 
-from onnx_conformance.analysis import capabilities, causes, real_models, scores
+from onnx_conformance.analysis import capabilities, real_models, releases, scores, special
+from onnx_conformance.analysis.categories import of_codes
+from onnx_conformance.analysis.faults import find_faults
+from onnx_conformance.analysis.fixes import Fix, fixes
 from onnx_conformance.analysis.peers import Peers, framework
 from onnx_conformance.analysis.summary import Summary, summarize
-from onnx_conformance.analysis.table import Results, tagged
+from onnx_conformance.analysis.table import Results, compacted
 from onnx_conformance.analysis.tallies import Tallies, is_beside_its_subject, tallies
-from onnx_conformance.cases.suites import Tag
+from onnx_conformance.analysis.usage import is_in_use
 from onnx_conformance.results.history import History
 from onnx_conformance.results.journal import stem
 from onnx_conformance.spec.ids import RunnerName
 from onnx_conformance.spec.schemas import history as schemas
-from onnx_conformance.website.examples import Finding, OpenPoint, findings, open_points
+from onnx_conformance.website.examples import OpenPoint, open_points
+from onnx_conformance.website.faults import ShownFault, shown_faults
 from onnx_conformance.workers.roles import ROLES, TAKE_PROGRAMS
 from onnx_conformance.workers.runners import built_in
 from onnx_conformance.workers.settings import read_settings
@@ -31,6 +35,8 @@ Page = tuple[str, str, dict[str, Any]]
 """Its path, its template, and what that is given."""
 
 STALE_AFTER = timedelta(days=7)
+_SHOWN_FIXES = 10
+_FOR_TALLIES = ["case", "runner", "status", "is_special", "changed"]
 FOLDERS = "Test-folders"
 
 
@@ -48,7 +54,7 @@ class ListedColumn:
     url: str
     is_stale: bool
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.summary.column.name
 
@@ -57,11 +63,11 @@ class ListedColumn:
         """What it has in common with the columns of other releases."""
         return RunnerName.parse(self.summary.column.latest.runner).unpinned
 
-    @property
+    @cached_property
     def role(self) -> str:
         return self.summary.column.latest.role
 
-    @property
+    @cached_property
     def framework(self) -> str:
         return framework(self.summary.column) if self.role in TAKE_PROGRAMS else ""
 
@@ -69,13 +75,23 @@ class ListedColumn:
     def page(self) -> str:
         return f"runners/{self.slug}.html"
 
+    @property
+    def releases_page(self) -> str:
+        return f"releases/{self.slug}.html"
+
 
 class Overview:
-    def __init__(self, results: Results, history: History) -> None:
-        self.results, self.table, self.history = results, results.table, history
+    def __init__(self, results: Results, history: History, shelved: Iterable[Results]) -> None:
+        self.results = results = compacted(results)
+        self.table, self.history = results.table, history
+        self.timelines = releases.timelines(results, shelved)
+        names, changed = releases.changes(self.table, self.timelines)
+        self.table["changed"] = of_codes(changed, names)
+        self.table["is_special"] = special.needed(self.table) != ""
         self.latest = max((column.latest for column in results.columns), key=lambda header: header.started)
-        self.blamed = scores.blamed(results.for_score())
-        self.operator_scores = scores.operator_scores(results.for_score(), self.blamed)
+        self.is_in_use = is_in_use(self.table)
+        self.faults = find_faults(self.table, self.is_in_use)
+        self.operator_scores, self.fixes = self._scored()
         self.peers = Peers(results)
         summaries = summarize(results, self.operator_scores, self.peers)
         summaries.sort(key=self._place)
@@ -83,6 +99,11 @@ class Overview:
         for summary in summaries:
             self.columns[summary.column.name] = self._listed(summary)
         self.runners = list(self.columns)
+
+    def _scored(self) -> tuple[pd.DataFrame, dict[str, list[Fix]]]:
+        rows = self.results.for_score()
+        blamed = scores.blamed(rows)
+        return scores.operator_scores(rows, blamed), fixes(self.table, self.faults, blamed, _SHOWN_FIXES)
 
     def _place(self, summary: Summary) -> tuple[int, int, int]:
         role, name = summary.column.latest.role, summary.column.name
@@ -102,6 +123,9 @@ class Overview:
         kinds = {name: (self.columns[name].role, self.peers.group[name]) for name in runners}
         return {name for before, name in pairwise(runners) if kinds[before] != kinds[name]}
 
+    def slugs(self, runners: Sequence[str]) -> dict[str, str]:
+        return {name: self.columns[name].slug for name in runners}
+
     def spans(self, runners: Sequence[str]) -> list[tuple[str, int]]:
         """Each role, and how many of some columns have it."""
         return list(Counter(self.columns[name].role for name in runners).items())
@@ -117,10 +141,9 @@ class Overview:
         about = (settings.description, settings.url) if settings else ("", "")
         return ListedColumn(summary, slug, *about, age > STALE_AFTER)
 
-    @cached_property
-    def counted(self) -> pd.DataFrame:
-        """Without the cases where a refusal conforms, which have a view of their own."""
-        return self.table[~self.table["may_refuse"]]
+    def tallies(self, which: pd.Series[bool], by: list[str]) -> Tallies:
+        """Of some rows of the table."""
+        return tallies(self.table.loc[which, [*_FOR_TALLIES, *by]], by, self.peers)
 
     @cached_property
     def depends_on_cpu(self) -> set[str]:
@@ -128,30 +151,39 @@ class Overview:
         return set(self.table.loc[self.table["cpu"] != "", "operator"])
 
     @cached_property
-    def explained(self) -> pd.DataFrame:
-        return causes.with_causes(self.table)
-
-    @cached_property
-    def findings(self) -> dict[str, list[Finding]]:
-        return findings(self.table, self.explained)
+    def shown_faults(self) -> list[ShownFault]:
+        """By their numbers."""
+        roles = {name: listed.role for name, listed in self.columns.items()}
+        return shown_faults(self.table, self.faults.all, roles, self.timelines)
 
     @cached_property
     def open_points(self) -> dict[str, list[OpenPoint]]:
-        return open_points(self.explained)
+        return open_points(self.table)
+
+    @cached_property
+    def absent(self) -> dict[str, str]:
+        """In published results, the built-in runners that have no column for want of something, and that."""
+        present = {listed.runner for listed in self.columns.values()}
+        found = {}
+        for base, folder in built_in().items() if self.history.points else ():
+            for variant in ("", *read_settings(folder / "runner.toml").variants):
+                name = RunnerName(base, (variant,) if variant else ())
+                settings = read_settings(folder / "runner.toml", name.modifiers)
+                if settings.needs_device or settings.needs_own_python:
+                    found[str(name)] = (
+                        settings.needs_device or "a build of your own, since it has no working package"
+                    )
+        return {name: needs for name, needs in found.items() if name not in present}
 
     @cached_property
     def type_support(self) -> dict[str, pd.DataFrame]:
-        found = dict(list(capabilities.type_support(self.results).groupby("runner")))
+        found = dict(list(capabilities.type_support(self.results).groupby("runner", observed=True)))
         return {runner: found[runner] for runner in self.runners if runner in found}
 
     @cached_property
     def by_subject(self) -> Tallies:
-        return tallies(self.counted[~is_beside_its_subject(self.counted)], ["operator"], self.peers)
-
-    @cached_property
-    def by_scenario(self) -> Tallies:
-        rows = self.counted[~tagged(self.counted, Tag.SCORE)]
-        return tallies(rows, ["operator", "suite", "scenario"], self.peers)
+        """Without the cases where a refusal conforms, which have a view of their own."""
+        return self.tallies(~self.table["may_refuse"] & ~is_beside_its_subject(self.table), ["operator"])
 
     @cached_property
     def real_models(self) -> pd.DataFrame:
@@ -161,5 +193,8 @@ class Overview:
     def subjects(self) -> dict[str, str]:
         """The domain of every operator of the specification, and then any other subject that has results."""
         domains = {name: versions[0].domain or "ai.onnx" for name, versions in schemas().items()}
-        domains = dict.fromkeys(self.table["operator"].unique(), "") | domains
+        domains = (
+            dict.fromkeys([*self.table["operator"].unique(), *(f.operator for f in self.faults.all)], "")
+            | domains
+        )
         return dict(sorted(domains.items(), key=lambda item: (not item[1], item[1], item[0].lower())))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -14,30 +14,36 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from onnx_conformance.analysis.summary import percent
 from onnx_conformance.analysis.table import Results
-from onnx_conformance.analysis.tallies import Tally
 from onnx_conformance.cases.coverage import declared_gaps
 from onnx_conformance.locations import shipped
 from onnx_conformance.publishing.findings import Finding
 from onnx_conformance.results.history import History
 from onnx_conformance.results.verdicts import MEANINGS
 from onnx_conformance.website import charts, downloads, matrix
+from onnx_conformance.website.cells import cell, cells, figure
 from onnx_conformance.website.examples import command
+from onnx_conformance.website.faults import Alike, by_architecture
 from onnx_conformance.website.findings import PAGE as FINDINGS_PAGE
 from onnx_conformance.website.findings import by_runner, write_archives
 from onnx_conformance.website.folder import MATRIX_DATA, MATRIX_START, require_free_for_a_site
 from onnx_conformance.website.operator_pages import operator_pages
 from onnx_conformance.website.overview import STALE_AFTER, Overview, Page, subject_page
+from onnx_conformance.website.release_pages import release_pages
 from onnx_conformance.website.runner_pages import runner_pages
 from onnx_conformance.website.views import views
 from onnx_conformance.workers.roles import ROLES
 
 
 def render_site(
-    results: Results, out: Path, history: History | None = None, findings: Sequence[Finding] = ()
+    results: Results,
+    out: Path,
+    history: History | None = None,
+    findings: Sequence[Finding] = (),
+    shelved: Iterable[Results] = (),
 ) -> Path:
-    """Returns the path of the front page."""
+    """Returns the path of the front page. `shelved` are the results of releases that have no column."""
     require_free_for_a_site(out, "Choose another --out.")
-    site = Overview(results, history or History())
+    site = Overview(results, history or History(), shelved)
     all_views = list(views(site))
     templates = _start(out, matrix.data(site), findings, site=site, views=all_views)
     downloads.write_downloads(site, out / "data")
@@ -47,6 +53,7 @@ def render_site(
         ((view.page, "view.html", {"view": view}) for view in all_views),
         *(view.evidence for view in all_views),
         runner_pages(site),
+        release_pages(site),
         operator_pages(site),
     )
     return _write(pages, templates, out)
@@ -76,18 +83,30 @@ def _start(out: Path, matrix_data: object, findings: Sequence[Finding], **given:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters.update(thousands="{:,}".format, percent=percent, page=subject_page, command=command)
+    templates.filters.update(
+        thousands="{:,}".format,
+        percent=percent,
+        page=subject_page,
+        command=command,
+        tuple=tuple,
+        alike=Alike,
+        by_architecture=by_architecture,
+    )
     templates.globals.update(
         given,
         findings=by_runner(findings),
         roles=ROLES,
-        untested=Tally(),
         charts=charts,
         stale_after=STALE_AFTER,
     )
-    # Half a million cells have a few thousand different tallies between them.
-    cells: Any = templates.get_template("cells.html").module
-    templates.globals.update(cell=cache(cells.cell), figure=cache(cells.figure))
+
+    @cache
+    def heads(*arguments: Hashable) -> str:
+        """Thousands of tables have a few different heads between them."""
+        macros: Any = templates.get_template("heads.html").module
+        return macros.heads(*arguments)
+
+    templates.globals.update(cell=cell, cells=cells, figure=figure, heads=heads)
     return templates
 
 

@@ -1,63 +1,22 @@
-"""A page for each runner: its failures by cause, the fixes that would gain most, its trend and its changes."""
+"""A page for each runner: the fixes that would gain most, its faults, its releases, its trend and its changes."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
-from onnx_conformance.analysis import capabilities, changes, scores
-from onnx_conformance.analysis.causes import ABOUT_VALUES
+from onnx_conformance.analysis import capabilities, changes, wording
+from onnx_conformance.analysis.faults import GRAVEST_FIRST, Fault
 from onnx_conformance.analysis.table import counts
 from onnx_conformance.results.history import Point
+from onnx_conformance.results.verdicts import MISMATCHES
 from onnx_conformance.spec.types import in_type_order
 from onnx_conformance.website.charts import chart
-from onnx_conformance.website.examples import GRAVEST_FIRST, Finding
+from onnx_conformance.website.faults import Alike
 from onnx_conformance.website.overview import Overview, Page
+from onnx_conformance.website.release_pages import releases_of
 
-_SHOWN_FIXES = 10
-_SHOWN_CAUSES = 25
-
-
-@dataclass(frozen=True)
-class Cause:
-    """The findings of several operators that have one cause."""
-
-    findings: Sequence[Finding]
-
-    @property
-    def first(self) -> Finding:
-        return self.findings[0]
-
-    @property
-    def count(self) -> int:
-        return sum(finding.count for finding in self.findings)
-
-    @property
-    def operators(self) -> list[str]:
-        return sorted({finding.operator for finding in self.findings})
-
-
-@dataclass
-class Fix:
-    status: str
-    cause: str
-    operators: list[str] = field(default_factory=list)
-    gain: float = 0
-
-
-def _fixes(site: Overview) -> dict[str, list[Fix]]:
-    found: dict[str, dict[tuple[str, str], Fix]] = defaultdict(dict)
-    gains = scores.gains(site.blamed, site.explained["status"] + " " + site.explained["cause"])
-    for (runner, operator, words), gain in zip(gains.index.tolist(), gains, strict=True):
-        status, cause = words.split(" ", 1)
-        fix = found[runner].setdefault((words, operator * (status in ABOUT_VALUES)), Fix(status, cause))
-        fix.operators.append(operator)
-        fix.gain += gain
-    return {
-        runner: sorted(own.values(), key=lambda fix: -fix.gain)[:_SHOWN_FIXES]
-        for runner, own in found.items()
-    }
+_SHOWN_FAULTS = 25
 
 
 def _on_the_same_cases(points: Sequence[Point]) -> list[Point]:
@@ -68,25 +27,36 @@ def _on_the_same_cases(points: Sequence[Point]) -> list[Point]:
     ]
 
 
+def _across_operators(fault: Fault) -> object:
+    """What the faults of several operators share if they have one cause."""
+    if fault.symptom.gist:
+        return fault.symptom
+    if fault.is_of_models:
+        return fault.symptom, "" if fault.is_beside else fault.operator
+    is_of_its_operator = fault.status in MISMATCHES and not fault.special
+    return fault.symptom, wording.circumstances(fault), fault.operator * is_of_its_operator
+
+
 def runner_pages(site: Overview) -> Iterator[Page]:
-    grouped: dict[str, dict[tuple[str, str], list[Finding]]] = defaultdict(lambda: defaultdict(list))
-    for finding in (finding for own in site.findings.values() for finding in own):
-        # A wrong answer has no message to go by, so its operator stands for its cause.
-        cause = finding.operator if finding.status in ABOUT_VALUES else finding.cause
-        grouped[finding.runner][finding.status, cause].append(finding)
+    grouped: dict[str, dict[object, Alike]] = defaultdict(lambda: defaultdict(Alike))
+    for fault in site.faults.gravest_first:
+        grouped[fault.runner][_across_operators(fault)].append(site.shown_faults[fault.number])
     refusable = counts(site.table[site.table["may_refuse"]], ["runner"]).to_dict("index")
-    fixes, types = _fixes(site), site.type_support
+    types = site.type_support
 
     for name, listed in site.columns.items():
-        causes = sorted(map(Cause, grouped[name].values()), key=lambda cause: -cause.count)
+        faults = sorted(grouped[name].values(), key=lambda alike: alike.place)
         points = site.history.points.get(name, [])
         alike = _on_the_same_cases(points)
         given = {
             "listed": listed,
-            "causes": {status: [c for c in causes if c.first.status == status] for status in GRAVEST_FIRST},
+            "faults": {
+                status: [f for f in faults if f[0].fault.status == status] for status in GRAVEST_FIRST
+            },
             "refusable": refusable.get(name, {}),
-            "most": _SHOWN_CAUSES,
-            "fixes": fixes.get(name, []),
+            "most": _SHOWN_FAULTS,
+            "fixes": site.fixes.get(name, []),
+            "releases": releases_of(site, site.timelines[name]) if name in site.timelines else [],
             "points": points,
             "alike": alike,
             "trend": chart({"share, in percent": [100 * p.score for p in alike]}) if alike[1:] else None,
@@ -98,7 +68,7 @@ def runner_pages(site: Overview) -> Iterator[Page]:
         if name in types:
             tensors = types[name][~types[name]["type"].str.contains("-")]
             operators: dict[str, dict[str, object]] = defaultdict(dict)
-            for record in tensors.to_dict("records"):
-                operators[record["operator"]][record["type"]] = record
+            for record in tensors.itertuples():
+                operators[str(record.operator)][str(record.type)] = record
             given = {"listed": listed, "operators": operators, "types": in_type_order(tensors["type"])}
             yield f"types/{listed.slug}.html", "types.html", given | {"meanings": capabilities.TYPE_VERDICTS}

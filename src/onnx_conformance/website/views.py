@@ -12,6 +12,7 @@ import pandas as pd
 from onnx import shape_inference
 
 from onnx_conformance.analysis import capabilities, exporters, real_models
+from onnx_conformance.analysis.categories import distinct_rows
 from onnx_conformance.analysis.scores import scored
 from onnx_conformance.analysis.summary import percent
 from onnx_conformance.analysis.table import tagged
@@ -28,12 +29,12 @@ from onnx_conformance.spec.types import type_order
 from onnx_conformance.spec.uses import uses_in
 from onnx_conformance.website.charts import Chart, chart
 from onnx_conformance.website.examples import examples
+from onnx_conformance.website.faults import by_architecture
 from onnx_conformance.website.grids import Grid, Line, Phrase, Table, grid
 from onnx_conformance.website.overview import Overview, Page, subject_page
 from onnx_conformance.workers.roles import RUN_MODELS, TAKE_PROGRAMS
 
 _RESERVED = {"index", "matrix", "method", "findings"}
-_SHOWN_FIXES = 8
 _MATCHED = ["suite", "operator", "type", "scenario"]
 
 
@@ -83,8 +84,9 @@ class _Picker:
 
     def __init__(self, site: Overview) -> None:
         self.site = site
-        groups = site.table.groupby(_MATCHED)
-        self._group, self._keys = groups.ngroup().to_numpy(), groups.size().index.tolist()
+        self._group, keys = distinct_rows(site.table, _MATCHED)
+        self._keys = keys.to_numpy().tolist()
+        self._counts = (~site.table["may_refuse"] | tagged(site.table, Tag.OPEN_SHAPES)).to_numpy()
 
     def rows(self, cases: Sequence[str], without: Sequence[str] = ()) -> pd.DataFrame:
         """A query of `cases` starts with the suite. Deprecated and unknown operators have a view of their own."""
@@ -93,12 +95,12 @@ class _Picker:
             by_suite[query.segments[0]].append(query)
         unwanted = [Query(text) for text in without]
         is_picked = [
-            any(query.matches(key) for query in by_suite.get(key[0], ()))
+            key[0] in by_suite
+            and any(query.matches(key) for query in by_suite[key[0]])
             and not any(q.matches(key) for q in unwanted)
             for key in self._keys
         ]
-        rows = self.site.table[np.array(is_picked, bool)[self._group]]
-        return rows[~rows["may_refuse"] | tagged(rows, Tag.OPEN_SHAPES)]
+        return self.site.table[np.array(is_picked, bool)[self._group] & self._counts]
 
 
 @singledispatch
@@ -119,7 +121,13 @@ def _tallies(part: declared.Tallies, view: View, picker: _Picker) -> None:
 
 def _lines(site: Overview, rows: pd.DataFrame, keys: list[str], view: View) -> list[Line]:
     """One for each value of the keys. It leads to its subject's page if it has just one, or else to its failures."""
-    subjects = rows.groupby(keys)["operator"].agg(["first", "nunique"]).reset_index().to_numpy().tolist()
+    subjects = (
+        rows.groupby(keys, observed=True)["operator"]
+        .agg(["first", "nunique"])
+        .reset_index()
+        .to_numpy()
+        .tolist()
+    )
     pages = {tuple(key): subject_page(name) for *key, name, count in subjects if count == 1}
     found = tallies(rows, keys, site.peers)
     failures = examples(rows, keys) if len(pages) < len(found) else {}
@@ -166,8 +174,9 @@ def _checklist(part: declared.Checklist, view: View, picker: _Picker) -> None:
         (use.operator, use.version, use.types) for _, use in uses_in(shape_inference.infer_shapes(case.model))
     }
     operators = sorted({need[0] for need in needs})
-    rows = site.counted[tagged(site.counted, Tag.SCORE) & site.counted["operator"].isin(operators)]
-    uses = rows.groupby(["operator", "version", "types"])
+    table = site.table
+    rows = table[tagged(table, Tag.SCORE) & ~table["may_refuse"] & table["operator"].isin(operators)]
+    uses = rows.groupby(["operator", "version", "types"], observed=True)
     is_needed = [
         any((operator, version) == need[:2] and need[2] >= set(types.split()) for need in needs)
         for operator, version, types in uses.size().index.tolist()
@@ -272,7 +281,7 @@ def _shares(part: declared.Shares, view: View, picker: _Picker) -> None:
         view.sections.append(_share_table(site, own, f"The share that is right: {who}", note))
         for by in part.by:
             shares = real_models.shares(own, [by])
-            models = shares["models"].groupby(by).max()
+            models = shares["models"].groupby(by, observed=True).max()
             wide = shares["share"].unstack("runner").reindex(columns=runners)
             lines = [
                 [Phrase(str(value)), Phrase(f"{models[value]:,}")]
@@ -308,26 +317,24 @@ def _share_table(site: Overview, rows: pd.DataFrame, title: str, note: str) -> T
 
 @_add.register
 def _unlocks(part: declared.Unlocks, view: View, picker: _Picker) -> None:
-    found = real_models.fixes(picker.rows(part.cases), _SHOWN_FIXES)
+    site = picker.site
     note = "In the order to make them. A model counts as unlocked when nothing else is known to stop it."
-    for runner in filter(found.__contains__, picker.site.runners):
+    for runner, listed in site.columns.items():
         lines = [
             [
-                Phrase(fix.task),
+                Phrase(fix.task, page=f"{listed.page}#fix-{place}"),
                 Phrase(f"{fix.unlocks:,}"),
                 Phrase(f"{len(fix.stops):,}"),
-                Phrase(_plainly(fix.stops[0])),
+                Phrase("{}, {}".format(*next(iter(by_architecture(list(fix.stops)).items())))),
             ]
-            for fix in found[runner]
+            for place, fix in enumerate(site.fixes.get(runner, []), 1)
+            if fix.stops
         ]
-        view.sections.append(
-            Table(f"Fixes for {runner}", ["Fix", "Unlocks", "Stops", "Such as"], lines, note)
-        )
-
-
-def _plainly(case: str) -> str:
-    parts = CaseId.parse(case)
-    return f"{parts.subject}, {parts.scenario}"
+        if lines:
+            view.sections.append(
+                Table(f"Fixes for {runner}", ["Fix", "Unlocks", "Stops", "Such as"], lines, note)
+            )
+            note = ""
 
 
 @_add.register

@@ -59,6 +59,7 @@ class Settings:
     locked: bool = False
     size: str = ""
     needs: list[str] = field(default_factory=list)
+    needs_device: str = ""
     needs_own_python: bool = False
     uses_installed: str = ""
     lacks_platforms: list[str] = field(default_factory=list)
