@@ -1,50 +1,43 @@
-"""How long the commands take from start to finish, beside ONNX's official suite on the same machine.
+"""What the short commands cost from start to finish, beside one of ONNX's official tests on the same machine.
 
 Usage: python benchmarks/latency.py [REPEATS]
 """
 
+import shutil
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-OFFICIAL = """
-import onnx.backend.test, onnxruntime.backend
-suite = onnx.backend.test.BackendTest(onnxruntime.backend, __name__)
-globals().update(suite.test_cases)
-"""
+from measuring import OURS, cost_of, use_an_empty_cache
+from official import official
 
-OURS = [str(Path(sys.executable).with_name("onnx-conformance"))]
-PYTEST = [sys.executable, "-m", "pytest", "-q"]
-COMMANDS = {
-    "--help": [*OURS, "--help"],
-    "list the full profile": [*OURS, "list", "--profile", "full"],
-    "list one operator": [*OURS, "list", "Conv"],
-    "one operator's smoke cases, two runners": [*OURS, "run", "Conv", "--profile", "smoke"],
-    "the smoke profile, two runners": [*OURS, "run"],
-    "peer: one official test on onnxruntime": [
-        *PYTEST,
-        "test_official.py",
-        "-k",
-        "test_basic_conv_with_padding_cpu",
-    ],
-}
+from onnx_conformance.cases import cache
 
-
-def seconds(command: list[str], folder: str) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return time.perf_counter() - start
+COMMANDS = [
+    "--help",
+    "list Conv",
+    "run Conv --profile smoke --runner onnxruntime --no-site",
+    "run Conv --profile smoke",
+    "run",
+]
 
 
 def main(repeats: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "test_official.py").write_text(OFFICIAL)
-        for name, command in COMMANDS.items():
-            print(f"{statistics.median(seconds(command, folder) for _ in range(repeats)):7.2f} s  {name}")
+    with TemporaryDirectory() as name:
+        use_an_empty_cache(Path(name))
+        peers = [official(Path(name), "test_basic_conv_with_padding_cpu")[1] for _ in range(repeats)]
+        peer = statistics.median(cost.cpu_seconds for cost in peers)
+        print(f"{'CPU s':>6}{'again':>7}{'of the peer':>13}{'again':>7}")
+        for command in COMMANDS:
+            pairs = []
+            for _ in range(repeats):
+                shutil.rmtree(cache.folder(), ignore_errors=True)
+                pairs.append([cost_of(*OURS, *command.split(), cwd=name).cpu_seconds for _ in range(2)])
+            first, again = map(statistics.median, zip(*pairs, strict=True))
+            print(f"{first:6.2f}{again:7.2f}{first / peer:13.2f}{again / peer:7.2f}  {command}", flush=True)
+        print(f"{peer:6.2f}{'':29}peer: one official test on onnxruntime")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 5)
+    main(int(sys.argv[1]) if sys.argv[1:] else 3)

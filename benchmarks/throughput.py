@@ -9,13 +9,14 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from xml.etree import ElementTree
 
+import numpy as np
 import onnx
-import onnx.backend.test
-from measuring import OURS, Cost, cost_of
+from measuring import OURS, Cost, cost_of, use_an_empty_cache
+from official import official
 
 from onnx_conformance.analysis.table import load
+from onnx_conformance.cases import cache
 from onnx_conformance.locations import shipped
 from onnx_conformance.spec.values import deserialize
 from onnx_conformance.workers import telemetry
@@ -24,20 +25,9 @@ telemetry.switch_off()
 
 import onnxruntime  # noqa: E402
 
-OFFICIAL = """
-import onnx.backend.test, onnxruntime.backend
-tests = onnx.backend.test.BackendTest(onnxruntime.backend, __name__).test_cases
-globals()["OnnxBackendNodeModelTest"] = tests["OnnxBackendNodeModelTest"]
-"""
-PYTEST = [sys.executable, "-m", "pytest"]
-SAMPLE = 8
-"""The bare loop runs one case in this many."""
-
-
-def official(folder: Path) -> tuple[int, Cost]:
-    (folder / "test_official.py").write_text(OFFICIAL)
-    cost = cost_of(*PYTEST, "-k", "_cpu", "--junitxml", "official.xml", cwd=str(folder), may_fail=True)
-    return len(ElementTree.parse(folder / "official.xml").findall(".//testcase")), cost
+SUITES = ["operators", "dtypes", "graphs", "quantization"]
+SAMPLE = 4000
+"""The bare loop runs about so many cases, evenly spread."""
 
 
 def bare(folder: Path, ids: list[str]) -> tuple[int, Cost]:
@@ -61,8 +51,11 @@ def bare(folder: Path, ids: list[str]) -> tuple[int, Cost]:
     start, cpu = time.monotonic(), time.process_time()
     for model, feeds, outputs in cases:
         try:
-            actual = onnxruntime.InferenceSession(model, options, enable_fallback=0).run(None, feeds)
-            onnx.backend.test.BackendTest.assert_similar_outputs(list(outputs.values()), actual, 1e-3, 1e-7)
+            session = onnxruntime.InferenceSession(
+                model, options, ["CPUExecutionProvider"], enable_fallback=0
+            )
+            for expected, actual in zip(outputs.values(), session.run(None, feeds), strict=True):
+                np.allclose(actual, expected, 1e-3, 1e-7, equal_nan=True)
         except Exception:
             continue
     return len(cases), Cost(time.monotonic() - start, time.process_time() - cpu, 0)
@@ -70,55 +63,61 @@ def bare(folder: Path, ids: list[str]) -> tuple[int, Cost]:
 
 def ratios(found: dict[str, tuple[int, Cost]]) -> list[tuple[str, float, str]]:
     rate = {title: count / cost.cpu_seconds for title, (count, cost) in found.items()}
-    one, two, tenth = (found[title][1] for title in ("one job", "two jobs", "a tenth, one job"))
+    peer, again, core = rate["the official suite"], rate["a repeated run"], rate["core, repeated"]
     return [
         (
-            "cases a CPU second, over the official suite's",
-            rate["one job"] / rate["the official suite"],
-            "8 or more",
+            "a first run's cases a CPU second, over the official suite's",
+            rate["a first run"] / peer,
+            "6 or more",
         ),
-        ("CPU for a case, over the bare loop's", rate["the bare loop"] / rate["one job"], "4 or less"),
-        ("minutes with two jobs", two.seconds / 60, "under 5"),
-        ("speed of two jobs, over one's", one.seconds / two.seconds, "1.7 or more"),
+        ("a repeated run's, over the official suite's", again / peer, "9 or more"),
         (
-            "CPU through pytest, over the command line's",
-            rate["one job"] / rate["through pytest"],
-            "1.3 or less",
+            "CPU for a case of a repeated run, over the bare loop's",
+            rate["the bare loop"] / again,
+            "1.6 or less",
         ),
-        ("GB with two jobs", two.megabytes / 1024, "under 1"),
-        ("time for all cases, over a tenth's", one.seconds / tenth.seconds, "10 or less"),
-        ("memory for all cases, over a tenth's", one.megabytes / tenth.megabytes, "hardly over 1"),
+        ("CPU with two jobs, over one's", core / rate["core, two jobs"], "hardly over 1"),
+        ("CPU through pytest, over the command line's", core / rate["core, pytest"], "1.3 or less"),
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--profile", default="full")
+    parser.add_argument("--profile", default="full", choices=["core", "full"])
     profile = parser.parse_args().profile
+    found: dict[str, tuple[int, Cost]] = {}
+    print(f"{'':<20}{'cases':>8}{'seconds':>9}{'CPU s':>8}{'a CPU s':>9}{'MB':>6}")
+
+    def show(title: str, count: int, cost: Cost) -> None:
+        found[title] = count, cost
+        figures = f"{cost.seconds:>9.1f}{cost.cpu_seconds:>8.1f}{count / cost.cpu_seconds:>9.0f}{cost.megabytes:>6.0f}"
+        print(f"{title:<20}{count:>8,}{figures}", flush=True)
+
     with TemporaryDirectory() as name:
         folder = Path(name)
+        use_an_empty_cache(folder)
 
-        def ours(out: str, *more: str) -> tuple[int, Cost]:
-            arguments = ["--profile", profile, "--runner", "onnxruntime", "--no-site", "--out", folder / out]
-            cost = cost_of(*OURS, "run", *arguments, *more)
-            return len(load([folder / out]).table), cost
+        def ours(title: str, profile: str, jobs: int) -> None:
+            options = ["--profile", profile, "--jobs", jobs, "--runner", "onnxruntime", "--no-site"]
+            cost = cost_of(*OURS, "run", *SUITES, *options, "--out", folder / title)
+            show(title, len(load([folder / title]).table), cost)
 
-        found = {"the official suite": official(folder), "one job": ours("one", "--jobs", "1")}
-        found["two jobs"] = ours("two", "--jobs", "2")
-        found["a tenth, one job"] = ours("tenth", "--jobs", "1", "--shard", "1/10")
+        ours("a first run", profile, 1)
+        show("the official suite", *official(folder))
+        ours("a repeated run", profile, 1)
+        ids = list(load([folder / "a first run"]).table.query("status != 'crash'")["case"])
+        show("the bare loop", *bare(folder, ids[:: len(ids) // SAMPLE]))
+        ours("core, repeated", "core", 1)
+        ours("core, two jobs", "core", 2)
         known = shipped("runners") / "onnxruntime/expectations.toml"
-        plugin = ["--onnx-runner", "onnxruntime", "--onnx-profile", profile, f"--onnx-expectations={known}"]
+        plugin = ["--onnx-runner=onnxruntime", "--onnx-profile=core", f"--onnx-expectations={known}"]
+        plugin += [f"--onnx-select={suite}" for suite in SUITES]
         # It counts tests and not cases. On another CPU a few may fail, since integer kernels differ.
-        found["through pytest"] = found["one job"][0], cost_of(*PYTEST, *plugin, cwd=name, may_fail=True)
-        rows = load([folder / "one"]).table.query("status != 'crash' and suite != 'training'")
-        found["the bare loop"] = bare(folder, list(rows["case"])[:: max(SAMPLE, len(rows) // 4000)])
-    print(f"{'':<20}{'cases':>8}{'seconds':>9}{'CPU s':>8}{'a CPU s':>9}{'MB':>6}")
-    for title, (count, cost) in found.items():
-        figures = f"{cost.seconds:>9.1f}{cost.cpu_seconds:>8.1f}{count / cost.cpu_seconds:>9.0f}{cost.megabytes:>6.0f}"
-        print(f"{title:<20}{count:>8,}{figures}")
-    print()
+        cost = cost_of(sys.executable, "-m", "pytest", *plugin, cwd=name, may_fail=True)
+        show("core, pytest", found["core, repeated"][0], cost)
+        print(f"\nThe cache of cases holds {sum(cache.sizes().values()) >> 20:,} MB.\n")
     for title, figure, target in ratios(found):
-        print(f"{title:<60}{figure:>6.2f}   target: {target}")
+        print(f"{title:<62}{figure:>6.2f}   target: {target}")
 
 
 if __name__ == "__main__":

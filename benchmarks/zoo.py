@@ -5,14 +5,11 @@ Usage: python benchmarks/zoo.py [--built]
 The models are built anew in a temporary folder, in the environments that are cached. `--built` measures only the run.
 """
 
-import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measuring import OURS, cost_of
-
-from onnx_conformance.workers.environments import cache_folder
+from measuring import OURS, cost_of, use_an_empty_cache
 
 
 def main() -> None:
@@ -21,9 +18,7 @@ def main() -> None:
         if "--built" in sys.argv:
             del steps["Building"]
         else:
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            Path(folder, "environments").symlink_to(cache_folder())
-            os.environ["ONNX_CONFORMANCE_CACHE"] = folder
+            use_an_empty_cache(Path(folder))
         print("| | Seconds | CPU seconds | Peak MB |\n|---|--:|--:|--:|")
         for name, runner in steps.items():
             cost = cost_of(

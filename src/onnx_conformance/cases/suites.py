@@ -133,9 +133,11 @@ def origin(asked: str | None = None) -> tuple[str, Path]:
     while frame is not None and frame.f_code.co_name != "<module>":
         frame = frame.f_back
     assert frame is not None
-    module = frame.f_globals["__name__"]
+    own, file = _declarer(frame.f_globals["__name__"], frame.f_code.co_filename)
+    return (own if asked is None or is_ours(asked) or asked == FOLDERS else asked), file
+
+
+@cache
+def _declarer(module: str, file: str) -> tuple[str, Path]:
     owners = [name for name, package in packages().items() if f"{module}.".startswith(f"{package}.")]
-    own = max(owners, key=lambda name: len(packages()[name]), default=module.partition(".")[0])
-    return (own if asked is None or is_ours(asked) or asked == FOLDERS else asked), Path(
-        frame.f_code.co_filename
-    )
+    return max(owners, key=lambda name: len(packages()[name]), default=module.partition(".")[0]), Path(file)

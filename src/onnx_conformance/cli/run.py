@@ -1,5 +1,6 @@
 """The `run` command."""
 
+import atexit
 import gc
 import re
 import shlex
@@ -111,6 +112,7 @@ def run(
     gc.set_threshold(
         100_000
     )  # By default a tenth of a run goes to looking through modules and ids for cycles.
+    atexit.register(gc.freeze)  # So does a tenth of a short one, as the interpreter ends.
     from onnx_conformance.execution import run as running
     from onnx_conformance.execution.folder import Earlier
     from onnx_conformance.execution.project import Project

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +22,7 @@ from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.wire import Junk
 
 
-@dataclass(frozen=True)
-class _Pair:
+class _Pair(NamedTuple):
     name: str
     expected: Expected
     actual: Array
@@ -35,7 +33,7 @@ class _MismatchError(Exception):
 
 
 def compare(case: Case, index: int, outputs: Any) -> tuple[Status, str]:
-    names = [output.name for output in case.model.graph.output]
+    names = [output.name for output in case.model.graph.output[:]]
     for expected in case.answers[index].tightest_first():
         try:
             pairs = list(_pair_outputs(names, expected, outputs))

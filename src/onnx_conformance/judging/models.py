@@ -27,7 +27,9 @@ def examine(case: Case, worker: Worker, timeout: float) -> Callable[[], Verdict 
 
 def judge(case: Case, reply: Reply) -> Verdict:
     if reply.outcome == "outputs":
-        return replace(judge_outputs(case, reply.outputs), remarks=reply.remarks, casts=reply.casts)
+        verdict = judge_outputs(case, reply.outputs)
+        is_silent = not (reply.remarks or reply.casts)
+        return verdict if is_silent else replace(verdict, remarks=reply.remarks, casts=reply.casts)
     verdict = failure(reply)
     if (case.must_refuse or case.invalidity) and verdict.status is Status.ERROR:
         verdict = replace(

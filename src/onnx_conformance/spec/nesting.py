@@ -8,8 +8,8 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
 
 def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+    for attribute in node.attribute[:]:  # protobuf ends a loop over its own containers with an exception.
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs[:]
 
 
 def nodes_in(nodes: Iterable[NodeProto], depth: int = 0) -> Iterator[tuple[NodeProto, int]]:
@@ -22,7 +22,7 @@ def nodes_in(nodes: Iterable[NodeProto], depth: int = 0) -> Iterator[tuple[NodeP
 
 def nodes_of(model: ModelProto) -> list[NodeProto]:
     """At any depth, in functions too."""
-    return [node for body in (model.graph, *model.functions) for node, _ in nodes_in(body.node)]
+    return [node for body in (model.graph, *model.functions[:]) for node, _ in nodes_in(body.node[:])]
 
 
 def reads(node: NodeProto) -> Iterator[str]:

@@ -13,7 +13,7 @@ FIRST_IR_VERSION_WITH_FUNCTIONS = 8
 
 
 def opset_of(model: ModelProto) -> int | None:
-    return next((opset.version for opset in model.opset_import if opset.domain in _DEFAULT_DOMAIN), None)
+    return next((opset.version for opset in model.opset_import[:] if opset.domain in _DEFAULT_DOMAIN), None)
 
 
 def all_nodes(model: ModelProto) -> list[NodeProto]:
