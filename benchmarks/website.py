@@ -1,7 +1,5 @@
 """The site from 1.5 million results, beside pandas writing the same rows as CSV, and its matrix in Chromium.
 
-python benchmarks/website.py [PUBLISHED]
-
 The published columns are repeated under new names until there are that many.
 """
 
@@ -31,7 +29,7 @@ FILTER = """async ([name, value]) => {
 
 
 def main() -> None:
-    sheets = list(read_sheets([Path(sys.argv[1]) if sys.argv[1:] else shipped("reports")]))
+    sheets = list(read_sheets([shipped("reports")]))
     for sheet in cycle(sorted(sheets, key=lambda sheet: -len(sheet.fields["case"]))[:8]):
         if sum(len(other.fields["case"]) for other in sheets) >= RESULTS:
             break

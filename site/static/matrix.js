@@ -4,6 +4,7 @@
 const form = document.querySelector(".filters");
 const table = document.querySelector(".matrix");
 const runners = [...table.tHead.querySelectorAll(".names a")].map((link) => link.firstChild.data.trim());
+const boxes = [...form.querySelectorAll("[name=runner]")];
 const hiddenColumns = document.head.appendChild(document.createElement("style"));
 const tallies = new WeakMap();
 const ROWS_A_TURN = 10;
@@ -11,6 +12,7 @@ const ROW_HEIGHT = 27; // Roughly, in pixels. It decides only which rows are fil
 const HAS_USED = Object.values(MATRIX.subjects).some((slices) => slices.some((slice) => slice[6] && !slice[5]));
 let nextTurn;
 let model = history.state?.model; // Never in the URL, which a reload would send to the server.
+const FILLERS = /^(can|i|use|on|in|at|with)$/i;
 const FIELDS = ["q", "opset", "type", "domain", "suite", "scope", "show"];
 const SHOWS = {
   "": () => true,
@@ -35,7 +37,7 @@ function verdictOf({ passed, imprecise, flagged, scored, judged, special, others
 }
 
 function changeOf(tally) {
-  if (tally.broken) return `broken in ${MATRIX.releases[tally.broken]}`;
+  if (tally.broken) return `${tally.passed ? "partly " : ""}broken in ${MATRIX.releases[tally.broken]}`;
   return tally.since ? `${verdictOf(tally) === "supported" ? "works" : "better"} since ${MATRIX.releases[tally.since]}` : "";
 }
 
@@ -95,19 +97,23 @@ function choices(name) {
   return [...form.elements[name].options].map((option) => option.value);
 }
 
-// "Resize float16 opset 18" is a name and two filters.
+// "Resize float16 opset 18 on openvino" is a name and three filters.
 function readSearch(text) {
   const opset = text.match(/\bopset[\s=:]*(\d+)\b/i);
-  const words = text.replace(opset?.[0] ?? "", " ").split(/[\s,]+/).filter(Boolean);
+  const all = text.replace(opset?.[0] ?? "", " ").split(/[\s,?]+/).filter(Boolean);
+  const words = all.filter((word) => all.length === 1 || !FILLERS.test(word));
   const type = words.find((word) => choices("type").includes(word) || /^(b?float|u?int|complex)\d+$/i.test(word));
-  return { q: words.filter((word) => word !== type).join(" "), type: type?.toLowerCase(), opset: opset?.[1] };
+  const isRunner = (word) => runners.some((runner) => runner.toLowerCase() === word.toLowerCase());
+  const runner = runners.filter((name) => words.some((word) => word.toLowerCase() === name.toLowerCase()));
+  return { q: words.filter((word) => word !== type && !isRunner(word)).join(" "), type: type?.toLowerCase(), opset: opset?.[1], runner };
 }
 
 // Sets the filters that are given, and returns the values that no result has.
 function setFilters(values) {
   const unknown = [];
   for (const [name, value] of Object.entries(values).filter(([, value]) => value != null)) {
-    if (name === "q" || choices(name).includes(value)) form.elements[name].value = value;
+    if (name === "runner") boxes.forEach((box) => (box.checked = value.length ? value.includes(box.value) : box.checked));
+    else if (name === "q" || choices(name).includes(value)) form.elements[name].value = value;
     else unknown.push(`${name} "${value}"`);
   }
   return unknown;
@@ -173,7 +179,7 @@ function describeModel(sums, columns) {
     const having = (...verdicts) => shown.filter(([, own]) => verdicts.includes(verdictOf(own[place]))).map(([name]) => name);
     const groups = {
       "No case passes for": having("missing"),
-      "Wrong or crashes on some ordinary cases of": having("flagged"),
+      "Wrong or crashes on some cases of": having("flagged"),
       "No comparable results for": [...having("untested", "apart", "unscored"), ...unknown],
     };
     const said = Object.entries(groups).filter(([, names]) => names.length).map(([words, names]) => `${words} ${names.join(", ")}.`);
@@ -201,9 +207,9 @@ async function openModel(file) {
 function filter() {
   const asked = new FormData(form);
   const [search, chosenOpset, chosenType, domain, suite, scope, shows] = FIELDS.map((name) => asked.get(name) ?? "");
-  const { q, opset = chosenOpset, type = chosenType } = readSearch(search);
+  const { q, opset = chosenOpset, type = chosenType, runner: named } = readSearch(search);
   const words = q.toLowerCase().split(/[\s,]+/).filter(Boolean);
-  const picked = asked.getAll("runner");
+  const picked = named.length ? named : asked.getAll("runner");
   const isPicked = runners.map((runner) => !picked.length || picked.includes(runner));
   const columns = [...runners.keys()].filter((column) => isPicked[column]);
   const isNarrowed = Boolean(q || opset || type || domain || suite);
@@ -258,7 +264,6 @@ function update() {
 }
 
 const fromUrl = new URLSearchParams(location.search);
-const boxes = [...form.querySelectorAll("[name=runner]")];
 for (const box of boxes) box.checked = fromUrl.getAll("runner").includes(box.value);
 tell([
   ...setFilters(Object.fromEntries(FIELDS.map((name) => [name, fromUrl.get(name)]))),

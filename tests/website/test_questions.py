@@ -100,6 +100,18 @@ def test_a_search_leads_by_keyboard_to_the_failures_of_that_type_and_opset(page,
     assert list(matrix(page)) == ["Relu"]
 
 
+def test_a_whole_question_picks_its_runner_whose_page_says_what_to_fix_first(page, site):
+    page.goto(f"{site}/index.html")
+    page.get_by_label("Can I use").fill("can I use Relu in float16 at opset 18 on bad?")
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/matrix.html?*")
+    assert (matrix(page)["Relu"], page.input_value("[name=q]")) == (["0/1"], "Relu")
+    page.locator(".names a:visible").click()
+    page.click("#fix-1 summary")
+    assert page.inner_text("#fix-1 summary").startswith("1. Correct Relu in float16")
+    assert "--runner bad" in page.inner_text("#fix-1 .command")
+
+
 def test_the_views_answer_their_questions(page, site):
     page.goto(f"{site}/exporters.html")
     assert {"From torch", "From tensorflow"} <= set(page.locator("h2").all_inner_texts())

@@ -22,6 +22,7 @@ from onnx_conformance.analysis.triggers import EVERY_CASE, SCENARIO, Cases, Subj
 from onnx_conformance.analysis.usage import is_in_use, version_at
 from onnx_conformance.cases.suites import Tag
 from onnx_conformance.results.verdicts import FAILURES, MISMATCHES, Stage, Status, Verdict
+from onnx_conformance.spec.special_data import ORDINARY
 from onnx_conformance.spec.types import in_type_order
 
 GRAVEST_FIRST = ["wrong", "crash", "timeout", "imprecise", "error", "unsupported", "harness_error"]
@@ -63,6 +64,8 @@ class Fault:
     """The place in the table of its simplest case."""
     is_in_use: bool = False
     """Real models have the version, the types and the attributes of some case of it."""
+    is_on_ordinary_data: bool = False
+    """Some case of it is known to have none of the special values."""
     types: list[str] = field(default_factory=list)
     versions: list[int] = field(default_factory=list)
     scenarios: list[str] = field(default_factory=list)
@@ -316,6 +319,8 @@ def _describe(found: Faults, table: pd.DataFrame, is_used: NDArray[np.bool_]) ->
         found.all[number].example = places[first]
     for number, fault in enumerate(found.all):
         fault.count, fault.is_in_use = counts[number], number in in_use or bool(fault.stops)
+    for number in set(numbers[(table["special"] == ORDINARY).to_numpy()[places]].tolist()):
+        found.all[number].is_on_ordinary_data = True
     of_cases = ~tagged(table, Tag.REAL_MODELS).to_numpy()[places]
     rows = table[["type", "version", "scenario"]].iloc[places[of_cases]].assign(number=numbers[of_cases])
     for name in ("type", "version", "scenario"):

@@ -58,7 +58,7 @@ class Tally(NamedTuple):
     @property
     def change(self) -> str:
         if self.broken_in:
-            return f"broken in {self.broken_in}"
+            return f"{'partly ' * (self.of(Status.PASS) > 0)}broken in {self.broken_in}"
         if self.better_since:
             return f"{'works' if self.verdict == 'supported' else 'better'} since {self.better_since}"
         return ""

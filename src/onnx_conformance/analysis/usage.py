@@ -22,11 +22,11 @@ def is_in_use(table: pd.DataFrame) -> NDArray[np.bool_]:
     best_known = np.empty(len(cases), int)
     for knows in (np.ones(len(table), bool), table["types"] != "", table["traits"] != ""):
         best_known[case[knows]] = np.flatnonzero(knows)
-    known = table[[*_CELL, "traits"]].iloc[best_known]
+    known = table[[*_CELL, "type", "traits"]].iloc[best_known]
     is_typical = each(known, _CELL, _is_used, bool)
     is_usual = is_typical.copy()
     is_usual[is_typical] = each(known[is_typical], ["operator", "traits"], _has_usual_attributes, bool)
-    cell = distinct_rows(known, _CELL)[0]
+    cell = distinct_rows(known, ["operator", "version", "type"])[0]
     return np.where(np.isin(cell, cell[is_usual]), is_usual, is_typical)[case]
 
 

@@ -38,7 +38,7 @@ _TO_DO = {
 }
 _TO_DO_AT = {Stage.VALIDITY: "Keep {} valid", Stage.SIGNATURE: "Keep the inputs and outputs of {}"}
 _GRAVITY = {
-    Status.WRONG: "Silent, on ordinary data",
+    Status.WRONG: "Silent",
     Status.IMPRECISE: "Close to the right answer",
     Status.UNSUPPORTED: "The model does not run",
     Status.ERROR: "The model does not run",
@@ -158,8 +158,8 @@ def gravity(fault: Fault) -> str:
         return "Only on special data"
     if fault.status is Status.WRONG and fault.symptom.stage in _WRONG_AT:
         return "Silent until the model is used"
-    reach = "" if fault.is_beside or fault.stops else ", in a form that real models use" * fault.is_in_use
-    return _GRAVITY[fault.status] + reach
+    reach = "" if fault.is_beside or fault.stops else ", with types and attributes that real models use" * fault.is_in_use
+    return _GRAVITY[fault.status] + ", on ordinary data" * fault.is_on_ordinary_data + reach
 
 
 def task(fault: Fault, type_name: str) -> str:

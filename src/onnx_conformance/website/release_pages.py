@@ -66,7 +66,7 @@ def releases_of(site: Overview, timeline: Timeline) -> list[Release]:
 
 
 def _by_operator(site: Overview, timeline: Timeline) -> dict[str, list[Tally]]:
-    """An operator's cases count if every release that ran any of them ran them."""
+    """Those that several releases ran. An operator's cases count if every release that ran any of them ran them."""
     rows = site.table[["operator", "tags", "is_special"]].iloc[timeline.rows]
     is_own = ~is_beside_its_subject(rows).to_numpy()
     operator, operators = distinct_rows(rows[is_own], ["operator"])
@@ -75,6 +75,8 @@ def _by_operator(site: Overview, timeline: Timeline) -> dict[str, list[Tally]]:
     for place, name in enumerate(operators["operator"]):
         own, special = statuses[operator == place], is_special[operator == place]
         has_run = (own != UNKNOWN).any(axis=0)
+        if has_run.sum() < 2:
+            continue
         is_shared = (own[:, has_run] != UNKNOWN).all(axis=1)
         found[name] = [
             Tally(

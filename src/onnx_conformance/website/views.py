@@ -317,7 +317,7 @@ def _share_table(site: Overview, rows: pd.DataFrame, title: str, note: str) -> T
 
 @_add.register
 def _unlocks(part: declared.Unlocks, view: View, picker: _Picker) -> None:
-    site = picker.site
+    site, models = picker.site, scored(picker.rows(part.cases))["runner"].value_counts()
     note = "In the order to make them. A model counts as unlocked when nothing else is known to stop it."
     for runner, listed in site.columns.items():
         lines = [
@@ -332,7 +332,7 @@ def _unlocks(part: declared.Unlocks, view: View, picker: _Picker) -> None:
         ]
         if lines:
             view.sections.append(
-                Table(f"Fixes for {runner}", ["Fix", "Unlocks", "Stops", "Such as"], lines, note)
+                Table(f"Fixes for {runner}, on its {models.get(runner, 0):,} models", ["Fix", "Unlocks", "Stops", "Such as"], lines, note)
             )
             note = ""
 
