@@ -4,7 +4,6 @@ The published columns are repeated under new names until there are that many.
 """
 
 import shutil
-import sys
 import time
 from dataclasses import replace
 from itertools import cycle

@@ -158,7 +158,11 @@ def gravity(fault: Fault) -> str:
         return "Only on special data"
     if fault.status is Status.WRONG and fault.symptom.stage in _WRONG_AT:
         return "Silent until the model is used"
-    reach = "" if fault.is_beside or fault.stops else ", with types and attributes that real models use" * fault.is_in_use
+    reach = (
+        ""
+        if fault.is_beside or fault.stops
+        else ", with types and attributes that real models use" * fault.is_in_use
+    )
     return _GRAVITY[fault.status] + ", on ordinary data" * fault.is_on_ordinary_data + reach
 
 

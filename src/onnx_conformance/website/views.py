@@ -332,7 +332,12 @@ def _unlocks(part: declared.Unlocks, view: View, picker: _Picker) -> None:
         ]
         if lines:
             view.sections.append(
-                Table(f"Fixes for {runner}, on its {models.get(runner, 0):,} models", ["Fix", "Unlocks", "Stops", "Such as"], lines, note)
+                Table(
+                    f"Fixes for {runner}, on its {models.get(runner, 0):,} models",
+                    ["Fix", "Unlocks", "Stops", "Such as"],
+                    lines,
+                    note,
+                )
             )
             note = ""
 
