@@ -14,6 +14,7 @@ from onnx_conformance.cases.sketches import INVALID, Sketch, arrays_in, renamed
 from onnx_conformance.search import stock
 from onnx_conformance.search.conditions import traits_of_attributes
 from onnx_conformance.search.fitting import as_in_models, fitted, tamed
+from onnx_conformance.search.parameters import in_agreement
 from onnx_conformance.search.steering import Steering, ingredients_of_node
 from onnx_conformance.search.stock import pick, weighted
 from onnx_conformance.search.validity import require_valid
@@ -25,6 +26,7 @@ from onnx_conformance.spec.values import Value, type_of
 
 _TRIES_FOR_A_NODE = 4
 _TRIES_FOR_AN_OPERATOR = 4
+_SHARE_IN_AGREEMENT = 0.5
 
 
 class Composer:
@@ -37,7 +39,9 @@ class Composer:
         everything, weights = stock.operators(start.opset, claim, "")
         # A model that keeps to a few operators repeats them, and meets each in several surroundings.
         self._theme = [weighted(rng, everything, weights) for _ in range(pick(rng, (1, 2, 2, 3, 4, 6)))]
-        self._faithfulness = pick(rng, (0, 0.3, 0.7))
+        along_axes, usual = stock.circles(start.opset, claim)
+        self._circle = pick(rng, (along_axes, along_axes, usual, frozenset[str](), frozenset[str]()))
+        self._faithfulness = 0 if self._circle else pick(rng, (0, 0.3, 0.7))
 
     @classmethod
     def anew(cls, rng: Generator, steering: Steering, claim: Claim, opset: int) -> Composer:
@@ -115,7 +119,11 @@ class Composer:
         own = [schema for schema in self._theme if schema in schemas]
         if not schemas or (own and style < self._faithfulness):
             return pick(self.rng, own) if own else None
-        candidates = [weighted(self.rng, schemas, weights) for _ in range(pick(self.rng, (1, 2, 3)))]
+        near = [schema for schema in schemas if schema.name in self._circle] * (self.rng.random() < 0.9)
+        candidates = [
+            pick(self.rng, near) if near else weighted(self.rng, schemas, weights)
+            for _ in range(pick(self.rng, (1, 2, 3)))
+        ]
         if maker is None:
             return candidates[0]
         if style > 0.93 and self.sketch.schema(maker) in schemas:  # Two of a kind invite merging.
@@ -142,6 +150,9 @@ class Composer:
             with suppress(*INVALID):
                 assert schema is not None
                 call, own = self._least_tried(schema, self.values[name])
+                if (maker := self.sketch.makers.get(name)) and self.rng.random() < _SHARE_IN_AGREEMENT:
+                    theirs = edits.parameters(self.sketch, maker)
+                    call = in_agreement(call, stock.main_node(call, schema), theirs)
                 bound = {own: name} | ({} if alone else self._shared(call, own))
                 call = edits.with_given(
                     as_in_models(self.rng, call, own), {n: self.values[v] for n, v in bound.items()}

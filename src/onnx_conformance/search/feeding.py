@@ -60,9 +60,11 @@ def _conditions(sketch: Sketch) -> set[str]:
     return found | {f"{_EDGE} {axis} is {size} in {formals}" for (axis, size), formals in edges.items()}
 
 
-def _pairs(sketch: Sketch) -> set[tuple[str, str]]:
-    pairs = combinations(sorted(_conditions(sketch)), 2)
-    return {pair for pair in pairs if not all(condition.startswith(_EDGE) for condition in pair)}
+def _pairs(sketch: Sketch) -> set[tuple[object, ...]]:
+    """With and without optional inputs, a backend tends to take different paths, so a pair counts for each."""
+    node, pairs = sketch.nodes[0], combinations(sorted(_conditions(sketch)), 2)
+    is_bare = not any(node.input[sketch.schema(node).raw.min_input :])
+    return {(*pair, is_bare) for pair in pairs if not all(each.startswith(_EDGE) for each in pair)}
 
 
 def _changes(sketch: Sketch) -> Iterator[str]:

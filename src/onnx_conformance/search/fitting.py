@@ -19,6 +19,7 @@ from onnx_conformance.spec.types import Array, describe, is_float, is_integer
 from onnx_conformance.spec.values import Value, type_of
 
 _LOOKS_FOR_THE_RANK = 4
+_SHARE_OF_COINCIDENCES = 0.25
 _LARGEST_PRODUCT = 2000
 """Of a list of integers that an operator may take for a shape or a count."""
 
@@ -42,8 +43,10 @@ def fitted(rng: Generator, schema: Schema, x: Value) -> tuple[Sketch, str]:
 
     first_was = getattr(call.given.get(node.input[0]), "shape", own.shape)
     call = _following(rng, call, node, name, x)
+    coincides = rng.random() < _SHARE_OF_COINCIDENCES
+    call = _with_its_lengths(rng, call, x.shape) if coincides else call
     first = getattr(call.given.get(node.input[0]), "shape", x.shape)
-    share = 1.0 if len(first) != len(first_was) else pick(rng, (0.2, 0.6, 1.0))
+    share = 1.0 if coincides or len(first) != len(first_was) else pick(rng, (0.2, 0.6, 1.0))
     return redrawn(rng, call, node, first, first_was, share).pruned(), name
 
 
@@ -96,6 +99,14 @@ def _following(rng: Generator, call: Sketch, node: NodeProto, name: str, x: Arra
         elif (dtype, shape) != (value.dtype, value.shape) or not is_tame(value):
             given[other] = draw_like(rng, value, dtype, shape)
     return edits.with_given(call, given)
+
+
+def _with_its_lengths(rng: Generator, call: Sketch, shape: Shape) -> Sketch:
+    """The free lengths become ones that the value has: an index for every row, or a kernel as large as the image."""
+    lengths = {size for x in edits.data_of(call).values() for size in x.shape}
+    for free in sorted(lengths - {0, 1, *shape}) if shape else ():
+        call = edits.resized(call, free, pick(rng, (shape[0], *shape)))
+    return call
 
 
 def _shape_after(rng: Generator, shape: Shape, old: Shape, new: Shape) -> Shape:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import prod
 from typing import Any
 
@@ -186,3 +186,16 @@ def redrawn(
             neutral = draw_neutral(rng, np.dtype(np.float32), ())
             sketch = edits.with_parameter(sketch, node, attribute.name, float(neutral) or attribute.f)
     return sketch
+
+
+def in_agreement(sketch: Sketch, node: NodeProto, theirs: Mapping[str, Any]) -> Sketch:
+    """Along the axes of the node before, or undoing its permutation. That is when an optimizer merges the two."""
+    schema = sketch.schema(node)
+    names = {*schema.attributes, *dict(schema.inputs)}
+    if "perm" in theirs and "perm" in names:
+        return edits.with_parameter(sketch, node, "perm", np.argsort(theirs["perm"]))
+    axes = next((np.reshape(theirs[name], -1) for name in edits.AXES if name in theirs), np.zeros(0))
+    own = next((name for name in edits.AXES if name in names), "")
+    if not (own and len(axes)) or ((axes < 0).any() and not edits.counts_back(schema, own)):
+        return sketch
+    return edits.with_parameter(sketch, node, own, axes if own == "axes" else axes[0]).pruned()

@@ -32,6 +32,8 @@ ML_OPSET = 3
 _BY_CHANCE = ("Random", "Bernoulli", "Multinomial")
 _NO_PATTERNS = Tag.ONE_NODE | Tag.OPEN_SHAPES | Tag.RANDOM | Tag.FIXED_OPSET | Tag.DERIVATIVES | Tag.COSTLY
 _SAMPLED_OF_A_SCENARIO = 7
+_MANY_ARCHITECTURES = 5
+_ALONG_AXES = {*AXES, "perm", "shape", "repeats", "pads", "indices"}
 _TIED = ("auto_pad", "direction", "equation", "axis", "group", "batch_dims", "layout")
 """These must agree with other parts of their node."""
 _T = TypeVar("_T")
@@ -62,6 +64,21 @@ def operators(opset: int, claim: Claim, type_name: str) -> tuple[list[Schema], n
     uses = {name: counts["architectures"] for name, counts in census.counts().items()}
     most = max(uses.values(), default=1)
     return schemas, np.cumsum([1 + 7 * sqrt(uses.get(schema.name, 0) / most) for schema in schemas])
+
+
+@cache
+def circles(opset: int, claim: Claim) -> tuple[frozenset[str], ...]:
+    """Sets of operators that optimizers merge and reorder: those that work along axes, and those of real models.
+
+    Among all operators a given pair is too rare to be met in each of its forms.
+    """
+    schemas = [schema for schema in _schemas(opset, claim) if not schema.domain]
+    uses = {name: counts["architectures"] for name, counts in census.counts().items()}
+    common = {schema.signature for schema in schemas if uses.get(schema.name, 0) >= _MANY_ARCHITECTURES}
+    in_use = [s for s in schemas if s.name in uses or (s.signature in common and s.attributes)]
+    along_axes = (s for s in in_use if not _ALONG_AXES.isdisjoint([*s.attributes, *dict(s.inputs)]))
+    usual = (s for s in in_use if uses.get(s.name, 0) >= _MANY_ARCHITECTURES)
+    return frozenset(s.name for s in along_axes), frozenset(s.name for s in usual)
 
 
 @cache

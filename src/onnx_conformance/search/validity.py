@@ -222,9 +222,8 @@ def _require_no_broadcasting(sketch: Sketch, node: NodeProto, schema: Schema) ->
     """The oracle has broadcast an axis of length 1 if it gives the same for that axis repeated."""
     tensors = {name: x for name in node.input if isinstance(x := sketch.values.get(name), np.ndarray)}
     lengths = sorted({size for x in tensors.values() for size in x.shape} - {1})
-    rigid = [
-        name for i, name in enumerate(node.input) if i and schema.input(i)[0] not in _may_broadcast(schema)
-    ]
+    exempt = {*_may_broadcast(schema), "indices"}  # Scattering to one place twice changes nothing either.
+    rigid = [name for i, name in enumerate(node.input) if i and schema.input(i)[0] not in exempt]
     suspects = [name for name in rigid if name in tensors and 1 in tensors[name].shape]
     if not (suspects and lengths):
         return

@@ -43,6 +43,8 @@ def draw_shape(rng: Generator) -> Shape:
     rank, style = pick(rng, _RANKS), rng.random()
     if style < 0.12:  # Where all lengths agree, a mix-up of axes is no error of shape.
         return (pick(rng, (2, 3, 4) if rank < 5 else (2, 3)),) * rank
+    if style > 0.92:  # With axes to squeeze and to broadcast.
+        return tuple(pick(rng, (1, 1, 2, 3)) for _ in range(rank))
     if rank in (3, 4) and style < 0.35:  # With room for a window.
         return (
             pick(rng, (1, 1, 2)),
