@@ -27,6 +27,8 @@ from onnx_conformance.spec.values import Value, type_of
 _TRIES_FOR_A_NODE = 4
 _TRIES_FOR_AN_OPERATOR = 4
 _SHARE_IN_AGREEMENT = 0.5
+_SHARE_OF_TWINS = {True: 0.2, False: 0.07}
+"""Two of a kind invite merging. By whether the model keeps to a circle of operators."""
 
 
 class Composer:
@@ -126,7 +128,7 @@ class Composer:
         ]
         if maker is None:
             return candidates[0]
-        if style > 0.93 and self.sketch.schema(maker) in schemas:  # Two of a kind invite merging.
+        if style > 1 - _SHARE_OF_TWINS[bool(self._circle)] and self.sketch.schema(maker) in schemas:
             return self.sketch.schema(maker)
         earlier = self.sketch.makers.get(maker.input[0]) if maker.input else None
 

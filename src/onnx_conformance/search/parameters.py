@@ -36,7 +36,7 @@ class _Context:
         return self.shape[int(self.known.get("axis", default.i if default else 0))]
 
     def signed(self, name: str, axes: list[int], rank: int) -> list[int]:
-        share = pick(self.rng, (0, 0, 0.5, 1)) * edits.counts_back(self.schema, name)
+        share = pick(self.rng, (0, 0, 0.5, 1, 1)) * edits.counts_back(self.schema, name)
         return [axis - rank if self.rng.random() < share else axis for axis in axes]
 
 
