@@ -17,6 +17,7 @@ REFUSALS = re.compile(
     # Inputs that it takes only as constants.
     r"|(be|is|[Ee]xpects?)( a)? const|are not const|input is variable|to be determined"
     r"|expected axes as a constant|must be a known scalar|Only constant input shape|Assumes known dimension"
+    r"|Can not compute a shape with square of symbols"
     # An input that it takes in one type only, such as a scale, and values that it does not know.
     r"|Applying rule inputs\[\d+\]\.datum_type == [FIU]\d+\s|Unknown scatter reduction|list of non-negative ints"
     # The forms of vendor operators that it lists.
