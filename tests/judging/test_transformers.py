@@ -4,7 +4,7 @@ import onnx
 import pytest
 
 from onnx_conformance.cases.catalogue import Id
-from onnx_conformance.judging.transformers import judge_transformed, narrowed
+from onnx_conformance.judging.transformers import judge_form, judge_transformed, narrowed
 from onnx_conformance.oracle import evaluate
 from onnx_conformance.workers.worker import Reply
 
@@ -35,6 +35,17 @@ def verdict(nodes, signature=SIGNATURE, in_float16=None):
 )
 def test_a_failure_names_its_stage(nodes, signature, expected):
     assert verdict(nodes, signature) == expected
+
+
+def test_an_output_that_is_listed_twice_may_be_renamed_only_where_it_is_repeated():
+    def with_outputs(first, second):
+        signature = f"g (float[2] A) => (float[2] {first}, float[2] {second})"
+        return onnx.parser.parse_model(
+            f'<ir_version: 7, opset_import: ["": 13]> {signature} {{ B = Neg(A) C = Identity(B) }}'
+        )
+
+    assert judge_form(with_outputs("B", "B"), with_outputs("B", "C")) is None
+    assert judge_form(with_outputs("B", "B"), with_outputs("C", "B")).stage == "signature"
 
 
 def test_a_length_that_is_computed_in_floats_does_not_fail_the_model():

@@ -118,7 +118,10 @@ def lost_calls(before: onnx.ModelProto, after: onnx.ModelProto, nodes: Iterable[
 
 
 def _changed_signature(original: onnx.ModelProto, model: onnx.ModelProto) -> str:
-    """An input may gain a default, as it must below IR version 4, and a dimension may be left open or be found."""
+    """An input may gain a default, as it must below IR version 4, and a dimension may be left open or be found.
+
+    An output that is listed again may get another name there, since callers by name and by place both still find it.
+    """
     before, after = original.graph, model.graph
     defaults = {tensor.name for tensor in after.initializer} - {value.name for value in before.input}
     sides = {
@@ -126,8 +129,9 @@ def _changed_signature(original: onnx.ModelProto, model: onnx.ModelProto) -> str
         "outputs": (list(before.output), list(after.output)),
     }
     for side, (old, new) in sides.items():
-        if [value.name for value in old] != [value.name for value in new]:
-            return f"the {side} were {[value.name for value in old]} and are {[value.name for value in new]}"
+        old_names, new_names = [value.name for value in old], [value.name for value in new]
+        if len(old) != len(new) or any(new_names[old_names.index(name)] != name for name in old_names):
+            return f"the {side} were {old_names} and are {new_names}"
         for was, now in zip(old, new, strict=True):
             if not _agree(was.type, now.type):
                 return (
