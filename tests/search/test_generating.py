@@ -6,6 +6,9 @@ import pytest
 
 from onnx_conformance.cases.export import tensors
 from onnx_conformance.cases.sketches import INVALID, Sketch
+from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.search.conditions import Condition
+from onnx_conformance.search.faults import Fault
 from onnx_conformance.search.generating import generate
 from onnx_conformance.search.steering import Steering, ingredients_of
 from onnx_conformance.search.validity import require_valid
@@ -34,6 +37,24 @@ def test_models_keep_to_the_scope():
     assert frozenset().union(*map(operators_in, models)) == SMALL.operators
     assert frozenset().union(*map(types_in, models)) == {"float32"}
     assert {model.opset_import[0].version for model in models} <= set(SMALL.opsets)
+
+
+@pytest.mark.parametrize(("has_failed", "least", "most"), [(True, 0, 0.3), (False, 0.7, 1.3)])
+def test_a_faults_conditions_are_avoided_only_while_they_fail(has_failed, least, most):
+    def with_concat(steering):
+        return sum("Concat" in operators_in(model.case.model) for model in drawn(40, steering=steering))
+
+    pattern = frozenset([Condition("Concat")])
+    steering = Steering(faults=[Fault(0, Verdict(Status.WRONG), pattern, 1, 13)])
+    for _ in range(30):
+        steering.note_met([pattern], has_failed=has_failed)
+    assert least <= with_concat(steering) / with_concat(Steering()) <= most
+
+
+def test_a_fault_of_no_known_condition_neither_stops_the_search_nor_explains_others():
+    vague, other = (Fault(0, Verdict(Status.WRONG), frozenset(c), 1, 13) for c in ([], [Condition("Add")]))
+    assert not vague.explains(other)
+    assert drawn(5, steering=Steering(faults=[vague]))
 
 
 def test_what_a_runner_refuses_becomes_rare():

@@ -24,7 +24,7 @@ STAND_IN = "any"
 
 Attempt = Callable[[], Sketch]
 _SWEEPS = 3
-_PLAIN_OPSET = 18
+PLAIN_OPSET = 18
 
 
 def shrink(sketch: Sketch, shows: Callable[[Sketch], bool]) -> Sketch:
@@ -151,8 +151,8 @@ def _plainer_types(sketch: Sketch) -> Iterator[Attempt]:
         yield partial(
             edits.with_given, sketch, {n: x.astype(FLOAT32) for n, x in data.items() if x.dtype == dtype}
         )
-    if sketch.opset != _PLAIN_OPSET:
-        yield partial(edits.at_opset, sketch, _PLAIN_OPSET)
+    if sketch.opset != PLAIN_OPSET:
+        yield partial(edits.at_opset, sketch, PLAIN_OPSET)
 
 
 def _shapes_of(sketch: Sketch) -> list[tuple[int, ...]]:

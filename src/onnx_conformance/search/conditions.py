@@ -10,7 +10,7 @@ from onnx import AttributeProto, NodeProto, helper
 
 from onnx_conformance.cases import edits
 from onnx_conformance.cases.sketches import Dimensions, Sketch, Spelling, arrays_in
-from onnx_conformance.diagnosis.shrinking import STAND_IN
+from onnx_conformance.diagnosis.shrinking import PLAIN_OPSET, STAND_IN
 from onnx_conformance.spec.nesting import reads
 from onnx_conformance.spec.types import dtype_of, name_of
 from onnx_conformance.spec.uses import NEUTRAL_ENTRIES
@@ -28,7 +28,7 @@ class Condition(NamedTuple):
     other: str = ""
     """The operator at the other end of an edge."""
     is_firm: bool = True
-    """Shrinking would have removed it if the fault could do without. Of sizes and ranks that is less sure."""
+    """Shrinking would have removed it if the fault could do without. Of sizes, ranks and opsets that is less sure."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, self[:3]))
@@ -39,11 +39,22 @@ Conditions = frozenset[Condition]
 
 def conditions_of(sketch: Sketch) -> Conditions:
     found = {condition for node in sketch.nodes for condition in of_node(sketch, node)}
+    return frozenset(found | set(_of_the_model(sketch)))
+
+
+def _of_the_model(sketch: Sketch) -> Iterator[Condition]:
     if sketch.dimensions is not Dimensions.FIXED:
-        found.add(Condition("", "the dimensions are not fixed"))
+        yield Condition("", "the dimensions are not fixed")
     if sketch.declares_values:
-        found.add(Condition("", "the model has value_info"))
-    return frozenset(found)
+        yield Condition("", "the model has value_info")
+    for name in sketch.given.keys() & sketch.outputs:
+        yield Condition("", f"{'a constant' if name in sketch.constants else 'an input'} is an output too")
+    if len(set(sketch.outputs)) < len(sketch.outputs):
+        yield Condition("", "an output is listed twice")
+    for opset in range(sketch.opset, PLAIN_OPSET):
+        yield Condition("", f"the opset is {opset} or less", is_firm=False)
+    for opset in range(sketch.opset, PLAIN_OPSET, -1):
+        yield Condition("", f"the opset is {opset} or more", is_firm=False)
 
 
 def firm(conditions: Conditions) -> Conditions:

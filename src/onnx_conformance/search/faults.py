@@ -91,6 +91,8 @@ def _surroundings(conditions: Conditions) -> Conditions:
 
 
 def _are_one_cause(one: Conditions, other: Conditions) -> bool:
+    if not (firm(one) and firm(other)):  # What has no known condition is like no other fault.
+        return firm(one) == firm(other)
     if one <= other or other <= one or firm(one) == firm(other):
         return True
     fewer, more = sorted((firm(one), firm(other)), key=len)

@@ -50,7 +50,7 @@ def generate(seed: int, number: int, steering: Steering, claim: Claim) -> Drawn 
     for discarded in range(_DRAFTS):
         with suppress(*INVALID):
             source, sketch = _draft(rng, steering, claim, partial(draw_piece, rng, seed, number))
-            sketch, conditions = _clear_of_faults(sketch, steering)
+            sketch, conditions = _clear_of_faults(rng, sketch, steering)
             is_wanted = rng.random() < steering.chance(ingredients_of(sketch, conditions)) ** 0.5
             if is_wanted and (case := case_of(sketch, claim)):
                 return Drawn(sketch, case, conditions, source, discarded)
@@ -126,11 +126,12 @@ def _tried(sketch: Sketch, change: Callable[[], Sketch]) -> Sketch:
     return sketch
 
 
-def _clear_of_faults(sketch: Sketch, steering: Steering) -> tuple[Sketch, Conditions]:
+def _clear_of_faults(rng: Generator, sketch: Sketch, steering: Steering) -> tuple[Sketch, Conditions]:
     """A known fault would mask any other, so one of its operators is cut out. Raises ValueError if that is no use."""
+    boldness = rng.random()
     while sketch.nodes and sketch.outputs:
         conditions = conditions_of(sketch)
-        met = steering.met_fault(conditions)
+        met = next((p for p in steering.patterns_in(conditions) if steering.wariness(p) > boldness), None)
         if met is None:
             return sketch, conditions
         operator = min(operators_of(met))

@@ -38,6 +38,8 @@ _WAVE = 4
 """So many failures are shrunk side by side. More would mostly be repeats of each other."""
 _OVERTIME = 0.1
 """The share of its time by which a search may overrun, to shrink the failures that it has in hand."""
+_TELLING = 0.5
+"""The wariness of a fault's conditions above which a failure that has them is taken for that fault."""
 _LOCK = ".lock"
 
 
@@ -173,6 +175,7 @@ class _Search:
             record.counts.update({status: 1, "discarded": outcome.discarded})
             record.sources[outcome.source] += 1
             steering.note_tried([*outcome.operators, *outcome.pairs, *outcome.triples, *outcome.ingredients])
+            steering.note_met(outcome.patterns, has_failed=bool(outcome.failure))
             if status in ANSWERS:
                 steering.note_answered(outcome.ingredients)
                 record.operators |= outcome.operators
@@ -200,14 +203,13 @@ class _Search:
         self.record.counts["not_shrunk"] += len(failed)
 
     def _is_explained(self, outcome: Outcome) -> bool:
-        """By a fault that was found since the model was drawn, or by one that raises the same exception."""
-        symptom = symptom_of(outcome.verdict)
-        for fault in self.record.steering.faults:
+        """By a fault whose conditions it has, or by one that raises the same exception."""
+        symptom, steering = symptom_of(outcome.verdict), self.record.steering
+        for fault in steering.faults:
             if symptom == symptom_of(fault.verdict):
                 is_the_same_exception = symptom[2] and not fault.operators.isdisjoint(outcome.operators)
-                if is_the_same_exception or any(
-                    pattern <= outcome.conditions for pattern in fault.to_avoid()
-                ):
+                met = (pattern for pattern in fault.to_avoid() if pattern <= outcome.conditions)
+                if is_the_same_exception or any(steering.wariness(pattern) > _TELLING for pattern in met):
                     return True
         return False
 

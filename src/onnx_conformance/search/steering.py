@@ -5,6 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from onnx import NodeProto
 
@@ -14,12 +15,14 @@ from onnx_conformance.search.faults import Fault
 from onnx_conformance.spec.nesting import reads
 
 _SLOTS = 1 << 18
+_MOST_WARY = 0.9
+_FAILING_OFTEN = 0.25
 
 
 @dataclass
 class Steering:
     tried: bytearray = field(default_factory=lambda: bytearray(_SLOTS))
-    """How often each chain of operators and each condition has been run, by its hash, up to 255."""
+    """How often each chain of operators, condition and fault's pattern has been run, by its hash, up to 255."""
     answered: dict[str, int] = field(default_factory=dict)
     """For each ingredient, the models with it that the runner answered."""
     blamed: dict[str, float] = field(default_factory=dict)
@@ -54,10 +57,27 @@ class Steering:
         trust, blame = 1 + 2 * self.answered.get(key, 0), self.blamed[key]
         return trust**2 / (trust**2 + blame**3)
 
-    def met_fault(self, conditions: Conditions) -> Conditions | None:
-        """The conditions of a known fault that a model meets."""
-        patterns = (pattern for fault in self.faults for pattern in fault.to_avoid())
-        return next((pattern for pattern in patterns if pattern <= conditions), None)
+    def patterns_in(self, conditions: Conditions) -> list[Conditions]:
+        """The conditions of each known fault that a model meets."""
+        return [pattern for fault in self.faults for pattern in fault.to_avoid() if pattern <= conditions]
+
+    def note_met(self, patterns: Collection[Conditions], *, has_failed: bool) -> None:
+        self.note_tried(f"met {_words(pattern)}" for pattern in patterns)
+        self.note_tried(f"failed {_words(pattern)}" for pattern in patterns if has_failed)
+
+    def wariness(self, pattern: Conditions) -> float:
+        """The chance that a model with it is kept from the runner.
+
+        A fault may need more than its conditions say, such as one value. Most models with them then pass, and to avoid
+        them all would hide every other fault of their operators.
+        """
+        failed, met = (self.times_tried(f"{end} {_words(pattern)}") for end in ("failed", "met"))
+        return min(_MOST_WARY, (failed + 0.5) / (met + 1) / _FAILING_OFTEN)
+
+
+@cache
+def _words(pattern: Conditions) -> str:
+    return "; ".join(sorted(map(str, pattern)))
 
 
 def ingredients_of_node(sketch: Sketch, node: NodeProto) -> Iterator[str]:

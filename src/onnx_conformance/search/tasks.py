@@ -26,6 +26,8 @@ class Outcome:
     triples: set[str]
     ingredients: list[str]
     conditions: Conditions
+    patterns: list[Conditions]
+    """Those of known faults that it has all the same."""
     failure: Failure | None
 
 
@@ -34,11 +36,9 @@ def try_models(
 ) -> list[tuple[int, Outcome | None]]:
     """A task is the seed, the model's number, and what to steer by. It has no outcome if no draft would do."""
     [started] = started_runners
-    drawn = [
-        (number, generate(seed, number, steering, started.runner.claim)) for seed, number, steering in tasks
-    ]
+    drawn = [generate(seed, number, steering, started.runner.claim) for seed, number, steering in tasks]
     outcomes: list[tuple[int, Outcome | None]] = []
-    for number, model in drawn:
+    for (_, number, steering), model in zip(tasks, drawn, strict=True):
         if model is None:
             outcomes.append((number, None))
             continue
@@ -47,8 +47,17 @@ def try_models(
         reached = ({node.op_type for node in sketch.nodes}, *chains_of(sketch))
         ingredients = ingredients_of(sketch, model.conditions)
         conditions = model.conditions if failure else frozenset()
+        patterns = steering.patterns_in(model.conditions)
         outcome = Outcome(
-            number, verdict, model.source, model.discarded, *reached, ingredients, conditions, failure
+            number,
+            verdict,
+            model.source,
+            model.discarded,
+            *reached,
+            ingredients,
+            conditions,
+            patterns,
+            failure,
         )
         outcomes.append((number, outcome))
     return outcomes
