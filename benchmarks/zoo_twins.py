@@ -105,6 +105,10 @@ def pairs() -> Iterator[Pair]:
         yield Pair(name, one_ref(f"zoo/{twin}").id, Path(path.strip()).read_bytes(), feeds)
 
 
+def nudged(feeds: dict[str, Any]) -> dict[str, Any]:
+    return {name: np.nextafter(x, 2 * x) if x.dtype == np.float32 else x for name, x in feeds.items()}
+
+
 def status_of(reply: Reply, right: list[Any], again: list[Any]) -> str:
     """`again` is the reference on nudged inputs. An output that this moves far need only be finite and of its shape."""
     if reply.outcome != "outputs":
@@ -129,10 +133,7 @@ def main() -> None:
     print(f"| Pretrained | Twin | {' | '.join(names)} |\n|{'---|' * (2 + len(names))}")
     agreements = []
     for pair in pairs():
-        nudged = {
-            name: np.nextafter(x, 2 * x) if x.dtype == np.float32 else x for name, x in pair.feeds.items()
-        }
-        right, again = reference.run(pair.model, [pair.feeds, nudged], SECONDS).outputs
+        right, again = reference.run(pair.model, [pair.feeds, nudged(pair.feeds)], SECONDS).outputs
         twin, cells = find(pair.twin).build(), []
         for worker in workers:
             real = status_of(worker.run(pair.model, [pair.feeds], SECONDS), right, again)

@@ -1,4 +1,4 @@
-"""Counts what the zoo's models use, and writes the three files that follow from that. It builds the whole zoo.
+"""Counts what the zoo's models use, and writes the four files that follow from that. It builds the whole zoo.
 
 Usage: python -m onnx_conformance.suites.zoo.census
 """
@@ -15,6 +15,7 @@ from onnx import ModelProto, NodeProto, helper, shape_inference
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.cases.catalogue import Selection
+from onnx_conformance.cases.traits import write_real_models
 from onnx_conformance.oracle.evaluator import named_values
 from onnx_conformance.oracle.graphs import with_initializers
 from onnx_conformance.spec import census
@@ -87,6 +88,7 @@ def rebuild(cases: Sequence[Case]) -> None:
             sightings += [seen] if seen else []
     inventory.FILE.write_text(inventory.text_of(cases), encoding="utf-8")
     census.FILE.write_text(text_of(users, len(cases)), encoding="utf-8")
+    write_real_models(cases)
 
     used: set[Hashable] = {found for seen in sightings for found in specimens.combinations(seen.use)}
     lacking = used - specimens.in_cases({(seen.use.operator, seen.use.version) for seen in sightings})

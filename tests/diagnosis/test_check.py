@@ -1,13 +1,25 @@
-import json
+"""Each test makes its own results, so that none depends on what is published."""
 
+import json
+from functools import cache
+
+import numpy as np
+import onnx
 import pytest
 
-from onnx_conformance.diagnosis.check import check
+from onnx_conformance.cases.traits import of_real_models
+from onnx_conformance.diagnosis.check import Question
 from onnx_conformance.diagnosis.loading import load_structure
-from onnx_conformance.locations import shipped
+from onnx_conformance.diagnosis.predicting.evidence import gather
+from onnx_conformance.diagnosis.predicting.forecast import Forecast
+from onnx_conformance.spec.facts import REVISION, facts_of
+from onnx_conformance.suites.zoo import inventory
 
-POOL = 'y = MaxPool<kernel_shape = [2, 2], auto_pad = "SAME_UPPER", dilations = [{0}, {0}]>(x)'
-IMAGES = "g (float[1, 2, 8, 8] x) => (float[1, 2, 8, 8] y)"
+pytestmark = pytest.mark.slow
+
+STAMPS = "Stamps"
+POOL = """g (float[1, 2, 8, 8] x) => (float[1, 2, 8, 8] y) {{
+    y = MaxPool<kernel_shape = [2, 2], auto_pad = "SAME_UPPER", dilations = [{0}, {0}]>(x) }}"""
 TRANSPOSED = (
     "g (float[4, 3] a, float{} b) => (float{} y) {{ t = Transpose<perm = [1, 0]>(a) y = MatMul(t, b) }}"
 )
@@ -16,35 +28,19 @@ IN_A_BRANCH = """g (bool c, bfloat16[2] x) => (bfloat16[2] y) { y = If(c) <
     else_branch = e () => (bfloat16[2] q) { q = Identity(x) }> }"""
 IN_A_FUNCTION = """g (bfloat16[2] x) => (bfloat16[2] y) { y = f.F(x) }
     <domain: "f", opset_import: ["": 18]> F (a) => (b) { b = Abs(a) }"""
+SIZE = "g (bfloat16[2] x) => (bfloat16[2] y) { [size] y = Abs(x) }"
 
 
-@pytest.mark.parametrize(
-    ("graph", "options", "verdict", "words"),
-    [
-        ("g (float[2] x) => (float[2] y) { t = Relu(x) y = Add(t, x) }", {}, "yes", ""),
-        ("g (bfloat16[2] x) => (bfloat16[2] y) { y = Abs(x) }", {}, "no", "works in float32"),
-        (IN_A_BRANCH, {}, "no", "'inner'"),
-        (IN_A_FUNCTION, {"imports": ', "f": 1'}, "no", "Abs-13 in bfloat16"),
-        ("g (float[2] x) => (float[2] y) { y = Add(x, x) }", {"opset": 6}, "no", "at opset 7"),
-        ("g (float[2] x) => (float[2] y) { y = Relu(x) }", {"opset": 29}, "no", "works at opset 28"),
-        ("g (float[2] x) => (float[2] y) { y = Relu(x) }", {"opset": 99}, "unknown", "newer than the suite"),
-        ("g (float[2] x) => (float[2] y) { y = v.Odd(x) }", {"imports": ', "v": 1'}, "unknown", "v.Odd"),
-        (
-            "g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu(x) }",
-            {"opset": 20, "imports": ', "com.microsoft": 1'},
-            "unknown",
-            "com.microsoft.Gelu",
-        ),
-        (f"{IMAGES} {{ {POOL.format(2)} }}", {}, "risky", "dilation:2"),
-        (TRANSPOSED.format("[4]", "[3]"), {}, "risky", "Transpose → MatMul"),
-        (TRANSPOSED.format("[4, 5]", "[3, 5]"), {}, "yes", ""),
-    ],
-)
-@pytest.mark.slow
-def test_the_published_results_answer_for_onnxruntime(saved, graph, options, verdict, words):
-    [answer] = check(load_structure(saved(graph, **options)), [shipped("reports")], ["onnxruntime"]).values()
-    assert answer.verdict == verdict, answer
-    assert words in repr(answer.reasons)
+@pytest.fixture
+def answer(cli, saved):
+    """What the results in `out`, which are of one runner, say of a model."""
+
+    @cache
+    def forecast():
+        [evidence] = gather([cli.cwd / "out"], (), None)
+        return Forecast(evidence)
+
+    return lambda graph, **options: Question.about(load_structure(saved(graph, **options))).answer(forecast())
 
 
 def verdicts(cli, *arguments, status=0):
@@ -52,60 +48,154 @@ def verdicts(cli, *arguments, status=0):
     return {name: answer["verdict"] for name, answer in runners.items()}
 
 
-@pytest.mark.slow
-def test_what_a_run_did_not_test_is_unknown(cli, saved):
-    cli.run("MaxPool/v12/float32/window", "Stamps", "--runner", "onnxruntime")
-    plain = saved(
-        "g (float[1, 2, 8, 8] x) => (float[1, 2, 7, 7] y) { y = MaxPool<kernel_shape = [2, 2]>(x) }", "a.onnx"
-    )
-    assert verdicts(cli, plain, "--results", "out") == {"onnxruntime": "yes"}
-    assert verdicts(cli, saved(f"{IMAGES} {{ {POOL.format(1)} }}"), "--results", "out") == {
-        "onnxruntime": "unknown"
-    }
-    assert verdicts(cli, plain, "--results", "out", "--runner", "tract") == {"tract": "unknown"}
-    assert "Did you mean 'tract'" in cli("check", plain, "--runner", "trakt", status=2).err
+def test_a_version_or_a_type_that_never_runs_is_a_no_with_a_way_out(cli, answer):
+    queries = [
+        "operators/Abs/v13/basic",
+        "operators/Relu/float32/basic",
+        "operators/Add/float32/basic",
+        STAMPS,
+    ]
+    cli.run(*queries, "--runner", "onnxruntime")
+    expectations = [
+        ("g (float[2] x) => (float[2] y) { t = Relu(x) y = Add(t, x) }", {}, "yes", ""),
+        (SIZE, {}, "no", "works in float32"),
+        (IN_A_BRANCH, {}, "no", "'inner'"),
+        (IN_A_FUNCTION, {"imports": ', "f": 1'}, "no", "Abs-13 in bfloat16"),
+        ("g (float[2] x) => (float[2] y) { y = Add(x, x) }", {"opset": 6}, "no", "at opset 7"),
+        ("g (float[2] x) => (float[2] y) { y = Relu(x) }", {"opset": 29}, "no", "works at opset 28"),
+        ("g (float[2] x) => (float[2] y) { y = Relu(x) }", {"opset": 99}, "unknown", "newer than the suite"),
+        ("g (float[2] x) => (float[2] y) { y = v.Odd(x) }", {"imports": ', "v": 1'}, "unknown", "v.Odd"),
+        ("g (float[2] x) => (float[2] y) { y = Neg(x) }", {}, "unknown", "Neg-13 was not tested"),
+    ]
+    for graph, options, verdict, words in expectations:
+        found = answer(graph, **options)
+        assert (found.verdict, words in repr(found.reasons)) == (verdict, True), found
 
 
-@pytest.mark.slow
-def test_among_several_runners_an_unknown_one_gives_one_reason_and_the_way_to_the_rest(cli, saved):
-    cli.run("Abs/v13/float32/basic")
-    path = saved("g (float[2] x) => (float[2] y) { t = Relu(x) y = Neg(t) }")
-    together = cli("check", path, "--results", "out").out
-    alone = cli("check", path, "--results", "out", "--runner", "reference").out
-    assert together.count("  unknown: ") == 2
-    assert "--runner reference shows every reason" in together
-    assert "Relu-14" in alone
-    assert "Neg-13" in alone
+def test_a_wrong_answer_counts_only_for_a_model_that_has_its_cause(cli, answer):
+    queries = [
+        "operators/MaxPool/v12/float32",
+        "operators/Slice/v13/float32",
+        "graphs/MatMul/float32/transposed",
+    ]
+    cli.run(*queries, STAMPS, "--runner", "onnxruntime")
+    assert "dilation:2" in repr(answer(POOL.format(2)).reasons)
+    assert [answer(POOL.format(dilation)).verdict for dilation in (2, 1)] == ["risky", "yes"]
+    assert "Transpose → MatMul" in repr(answer(TRANSPOSED.format("[4]", "[3]")).reasons)
+    assert answer(TRANSPOSED.format("[4, 5]", "[3, 5]")).verdict == "yes"
+    forward = """g (float[4, 6] x) => (float[4, 3] y) <int64[1] s = {1}, int64[1] e = {4}, int64[1] one = {1}> {
+        y = Slice(x, s, e, one, one) }"""
+    assert answer(forward).verdict == "yes"
 
 
-@pytest.mark.slow
-def test_a_named_runner_that_will_not_run_it_fails_the_gate_with_its_evidence(cli, saved):
-    path = saved("g (bfloat16[2] x) => (bfloat16[2] y) { [size] y = Abs(x) }")
-    out = cli("check", path, "--runner", "onnxruntime", status=1).out
-    assert all(
-        part in out for part in ("onnxruntime 1.", "'size'", "operators/Abs/v13/bfloat16/", "(full, 20")
-    )
-    assert verdicts(cli, path)["reference"] == "yes"
+def test_a_shape_that_folds_is_not_a_fed_one(cli, answer, faulty):
+    is_fed = "len(__import__('onnx').load_from_string(model).graph.input) > 1"
+    runner = faulty("raise NotImplementedError", when=is_fed)
+    queries = ["Reshape/v14/float32", "operators/Shape/v15/float32", STAMPS]
+    cli.run(*queries, "--runner", runner)
+    fed = answer("g (float[2, 3] x, int64[2] s) => (float[a, b] y) { y = Reshape(x, s) }")
+    assert (fed.verdict, fed.reasons[0].way_out) == ("no", "works with a constant shape")
+    folded = "g (float[2, 3] x) => (float[2, 3] y) { s = Shape(x) y = Reshape(x, s) }"
+    assert answer(folded).verdict == "yes"
 
 
-@pytest.mark.slow
-def test_a_case_that_is_about_two_operators_is_found_in_a_model(cli, saved, faulty):
+NARROWS = (
+    "outputs[0] = outputs[0].astype('int32').astype('int64') if outputs[0].dtype == 'int64' else outputs[0]"
+)
+
+
+def test_huge_integers_are_a_caveat_unless_the_model_has_them_or_cannot(cli, answer, faulty):
+    queries = ["operators/Add/v14/int64", "operators/Shape/v15/float32/basic", STAMPS]
+    cli.run(*queries, "--runner", faulty(NARROWS, when="b'Add' in model"))
+    fed = answer("g (int64[2] x) => (int64[2] y) { y = Add(x, x) }")
+    assert (fed.verdict, fed.caveats[0].words) == ("yes", "Add can go wrong on data with huge integers")
+    dimensions = answer("g (float[n, 3] x) => (int64[2] y) { s = Shape(x) y = Add(s, s) }")
+    assert (dimensions.verdict, dimensions.caveats) == ("yes", [])
+    held = answer("g (int64[1] x) => (int64[1] y) <int64[1] c = {1099511627776}> { y = Add(x, c) }")
+    assert (held.verdict, "which its constants hold" in held.reasons[0].words) == ("risky", True)
+
+
+def test_no_opset_is_advised_in_which_the_case_is_wrong(cli, answer, faulty):
+    refuses = "__import__('onnx').load_from_string(model).opset_import[0].version == 11"
+    runner = faulty(f"assert not {refuses}; {NARROWS}", when="b'Gather' in model")
+    cli.run("operators/Gather/int64", "operators/Gather/float32/basic", STAMPS, "--runner", runner)
+    graph = "g ({0}[4] x, int64[2] i) => ({0}[2] y) {{ y = Gather(x, i) }}"
+    assert answer(graph.format("float"), opset=11).reasons[0].way_out == "works at opset 13"
+    [reason] = answer(graph.format("int64"), opset=11).reasons
+    assert (reason.verdict, reason.way_out) == ("no", "")
+
+
+def test_a_case_that_was_stamped_with_a_later_opset_says_nothing_of_its_own(cli, answer):
+    cli.run("operators/Conv/v11/float32/basic", "--runner", "onnxruntime", "--opsets", "13-21")
+    graph = "g (float[1, 1, 4, 4] x, float[1, 1, 2, 2] w) => (float[1, 1, 3, 3] y) { y = Conv(x, w) }"
+    assert "tested only from opset 13" in repr(answer(graph, opset=11).reasons)
+    assert "tested only from" not in repr(answer(graph, opset=13).reasons)
+
+
+@pytest.mark.parametrize("greatest", [127, 63])
+def test_the_range_of_8_bit_weights_is_known_though_they_are_not_kept(tmp_path, greatest):
+    model = onnx.parser.parse_model("""<ir_version: 7, opset_import: ["": 13]>
+        g (uint8[2, 256] a) => (int32[2, 256] y) { y = MatMulInteger(a, b) }""")
+    weights = np.random.default_rng(0).integers(-greatest, greatest, (256, 256), np.int8)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "b"))
+    onnx.save(model, tmp_path / "model.onnx")
+    [use] = Question.about(load_structure(tmp_path / "model.onnx")).model.uses
+    assert ("B:beyond-7-bits" in facts_of(use)) == (greatest == 127)
+
+
+def test_a_case_that_is_about_two_operators_is_found_in_a_model(cli, answer, faulty):
     """Other cases only surround their pattern with Neg, and there it does not count."""
     runner = faulty("outputs[0] += 1", when="b'Neg' in model and b'ArgMax' in model")
-    queries = [
-        "Pairs/v13/float32/use:alone",
-        "operators/ArgMax/v13/float32",
-        "operators/Neg/v13/float32",
-        "Stamps",
-    ]
-    cli.run(*queries, "--runner", runner)
+    queries = ["Pairs/v13/float32/use:alone", "operators/ArgMax/v13/float32", "operators/Neg/v13/float32"]
+    cli.run(*queries, "operators/Relu/v13/float32", STAMPS, "--runner", runner)
     graph = "g (float[4, 5] x) => (int64[4, 1] y) {{ t = {}(x) y = ArgMax<axis = 1>(t) }}"
-    out = cli("check", saved(graph.format("Neg"), opset=13), "--results", "out").out
-    assert "Neg → ArgMax gives wrong answers" in out
-    assert verdicts(cli, saved(graph.format("Relu"), opset=13), "--results", "out") == {"faulty": "yes"}
+    assert "Neg → ArgMax" in answer(graph.format("Neg"), opset=13).reasons[0].words
+    assert answer(graph.format("Relu"), opset=13).verdict == "yes"
 
 
-@pytest.mark.slow
+def test_a_transformers_bug_is_found_by_its_cause_at_other_shapes(cli, saved):
+    cli.run("graphs/Reshape/float32", "operators/Reshape/v14/float32", STAMPS, "--runner", "onnxoptimizer")
+    graph = """g (float[5, 7, 4] x) => (float[35, 2, 2] y) <int64[2] a = {{35, 4}}, int64[3] b = {{{}, 2, 2}}> {{
+        t = Reshape(x, a) y = Reshape(t, b) }}"""
+    asked = "--results", "out", "--runner", "onnxoptimizer"
+    assert "Reshape → Reshape" in cli("check", saved(graph.format(0)), *asked).out
+    assert verdicts(cli, saved(graph.format(35)), *asked) == {"onnxoptimizer": "yes"}
+    assert "no runtime and no importer" in cli("check", saved(graph.format(0)), *asked[:2], status=2).err
+
+
+def test_the_table_has_a_line_for_each_runner_and_the_hints_fit(cli, saved):
+    cli.run("operators/Abs/v13/basic", STAMPS)
+    path = saved("g (float[2] x) => (float[2] y) { t = Tanh(x) y = Neg(t) }")
+    together = cli("check", path, "--results", "out").out
+    assert [line.split()[:2] for line in together.split("\n\n")[0].splitlines()] == [
+        ["unknown", "onnxruntime"],
+        ["unknown", "reference"],
+    ]
+    assert "--runner onnxruntime shows every reason" in together
+    assert "--live --runner onnxruntime" in together
+    named = cli("check", path, "--results", "out", "--runner", "reference", "--runner", "onnxruntime").out
+    assert "shows every reason" not in named
+    assert all(part in named for part in ("Tanh-13", "Neg-13", "--live --runner"))
+
+    refused = cli("check", saved(SIZE), "--results", "out", "--runner", "onnxruntime", status=1).out
+    assert all(part in refused for part in ("onnxruntime 1.", "'size'", "operators/Abs/v13/bfloat16/basic"))
+    assert "--live" not in refused
+    assert verdicts(cli, path, "--results", "out", "--runner", "tract") == {"tract": "unknown"}
+    assert "Did you mean 'tract'" in cli("check", path, "--results", "out", "--runner", "trakt", status=2).err
+
+
+def test_the_published_results_answer_for_those_that_run_models(cli, saved):
+    found = verdicts(cli, saved(SIZE))
+    assert (found["onnxruntime"], found["reference"]) == ("no", "yes")
+    assert not found.keys() & {"onnxsim", "torch", "onnx-ad", "onnxruntime-training"}
+
+
+def test_every_model_of_the_zoo_is_described_by_todays_facts():
+    """Rebuild them with `python -m onnx_conformance.suites.zoo.census`."""
+    assert set(map(inventory.short, of_real_models())) >= inventory.listed().keys()
+    assert all(REVISION in text for text in of_real_models().values())
+
+
 def test_live_runs_the_model(cli, saved):
     path = saved(
         "g (float[2, 3] x) => (bfloat16[2, 3] y) { s = Softmax<axis = 0>(x) t = Cast<to = 16>(s) y = Abs(t) }"

@@ -12,7 +12,7 @@ from onnx_conformance.cli.terminal import say
 from onnx_conformance.errors import InputError
 
 if TYPE_CHECKING:
-    from onnx_conformance.diagnosis.check import Answer
+    from onnx_conformance.diagnosis.answers import Answer
 
 _INTERRUPTED = 130
 
@@ -27,7 +27,13 @@ backend = click.option("--backend", metavar="MODULE", help="A module that implem
 
 @click.command()
 @model
-@click.option("--runner", "names", multiple=True, metavar="R", help="The default is all that run models.")
+@click.option(
+    "--runner",
+    "names",
+    multiple=True,
+    metavar="R",
+    help="A transformer too. The default is all that run models.",
+)
 @click.option(
     "--results",
     "runs",
@@ -49,6 +55,8 @@ def check(
     """
     from onnx_conformance.diagnosis import check as checking
     from onnx_conformance.diagnosis import loading
+    from onnx_conformance.diagnosis.answers import as_json, text
+    from onnx_conformance.diagnosis.diagnose import require_takes_models
     from onnx_conformance.locations import shipped
     from onnx_conformance.workers.runners import resolve
 
@@ -64,10 +72,10 @@ def check(
         notes, faults = structure.notes, structure.faults
         answers = checking.check(structure, runs or [shipped("reports")], names)
         for name in (name for name, answer in answers.items() if not answer.date):
-            resolve(name)  # A name that is in no results may be mistyped.
+            require_takes_models(resolve(name))  # A name that is in no results may be mistyped.
     if not answers:
         raise InputError("The results have no runtime and no importer.")
-    say(checking.as_json(answers, notes) if form == "json" else checking.text(answers))
+    say(as_json(answers, notes) if form == "json" else text(answers, path, are_named=bool(names)))
     if faults:
         raise InputError(f"{path} is not a valid model: {faults[0].words}.")
     refusals = [answer.verdict == "no" for answer in answers.values()]

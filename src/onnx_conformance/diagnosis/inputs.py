@@ -10,7 +10,7 @@ import numpy as np
 from onnx import ModelProto, ValueInfoProto, helper
 
 from onnx_conformance.errors import InputError, suggestion
-from onnx_conformance.spec.types import Array, dtype_of, is_float, name_of, round_to
+from onnx_conformance.spec.types import Array, dtype_of, is_float, is_named, name_of, round_to
 
 MOST_ELEMENTS = 1 << 28
 """Of one input, or of any tensor whose size is known beforehand."""
@@ -68,7 +68,7 @@ def _fitted(array: Array, declared: ValueInfoProto, sizes: dict[str, int], what:
         dim.dim_value
         if dim.dim_value > 0
         else sizes.setdefault(dim.dim_param, size)
-        if dim.dim_param
+        if is_named(dim)
         else size
         for dim, size in zip(dims, array.shape, strict=False)
     ]
@@ -90,7 +90,7 @@ def _generated(declared: ValueInfoProto, sizes: dict[str, int], rng: np.random.G
         usual = _LENGTH if axis else 1
         is_fixed = dim.HasField("dim_value") and dim.dim_value >= 0
         shape.append(
-            dim.dim_value if is_fixed else sizes.setdefault(dim.dim_param, usual) if dim.dim_param else usual
+            dim.dim_value if is_fixed else sizes.setdefault(dim.dim_param, usual) if is_named(dim) else usual
         )
     if prod(shape) > MOST_ELEMENTS:
         raise InputError(

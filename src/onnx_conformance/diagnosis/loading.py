@@ -15,7 +15,7 @@ from pathlib import Path
 
 import onnx
 from google.protobuf import json_format, message, text_format
-from onnx import ModelProto, serialization
+from onnx import GraphProto, ModelProto, serialization
 from onnx.external_data_helper import uses_external_data
 
 from onnx_conformance.diagnosis import validity, weights
@@ -26,6 +26,7 @@ from onnx_conformance.diagnosis.weights import MOST_BYTES, StoredModel
 from onnx_conformance.errors import InputError
 from onnx_conformance.spec.nesting import nodes_in, tensors_in
 from onnx_conformance.spec.training_validity import require_valid_training_info
+from onnx_conformance.spec.types import Array
 
 MOST_TEXT_BYTES = 256 << 20
 MOST_NODES = 1_000_000
@@ -47,15 +48,20 @@ _PARSE_ERRORS = (
 class Structure:
     model: ModelProto
     """Without its weights, with its functions inlined and its shapes inferred."""
+    stated: GraphProto
+    """Its graph with only the shapes that it declares."""
     notes: list[str]
     """What is amiss with the file, and does not stand in the way of an answer."""
     faults: list[Fault]
+    samples: dict[str, Array]
+    """A little of some of the weights."""
 
 
 def load_structure(path: Path) -> Structure:
     model = _parse(path)
     missing = weights.missing(model, path)
     notes = [f"{missing} The answer is from the graph alone."] if missing else []
+    samples = weights.samples(model, path)
     weights.forget_places(model, path)
     with _validating(path):
         notes += mend(model)
@@ -71,7 +77,7 @@ def load_structure(path: Path) -> Structure:
             f"It declares no rank for {rankless[0].name!r}, which ONNX requires and some runners insist on."
         )
     _report(path, notes)
-    return Structure(inferred, notes, faults)
+    return Structure(inferred, model.graph, notes, faults, samples)
 
 
 def load_stored(path: Path) -> StoredModel:

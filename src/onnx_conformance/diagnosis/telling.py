@@ -9,12 +9,10 @@ from datetime import UTC, datetime
 
 from onnx import NodeProto
 
-from onnx_conformance.diagnosis.check import Answer
+from onnx_conformance.diagnosis.answers import LIVE, Answer, Cited, Reason
 from onnx_conformance.diagnosis.diagnose import Diagnosis
 from onnx_conformance.diagnosis.distances import as_share
-from onnx_conformance.diagnosis.evidence import Result
 from onnx_conformance.diagnosis.locate import Finding, gives_no_answer, symptom
-from onnx_conformance.diagnosis.matching import Reason
 from onnx_conformance.diagnosis.validity import label, title
 from onnx_conformance.judging.closeness import SHARE
 from onnx_conformance.results.verdicts import Status
@@ -170,7 +168,7 @@ def as_answer(found: Diagnosis) -> Answer:
         subject = " with ".join(dict.fromkeys(node.op_type for node in nodes[:3]))
         words = f"{subject} {'fails' if gives_no_answer(verdict) else f'gives {verdict.status} answers'} in this model"
         names = [label(node) for finding in group for node in _nodes(found, finding)]
-        evidence = [Result("live", verdict.status, verdict.message, ())]
+        evidence = [Cited("live", verdict.status, verdict.message)]
         reasons.append(Reason("no" if gives_no_answer(verdict) else "risky", words, evidence, nodes=names))
     for overflow in list(found.bench.trace.overflows.values())[:1]:
         if found.whole is None:
@@ -181,4 +179,4 @@ def as_answer(found: Diagnosis) -> Answer:
             words = f"It runs, but some nodes were not judged: {reason}"
             reasons.append(Reason("unknown", words, nodes=list(map(label, nodes))))
     release = next(iter(found.bench.sender.started.versions.values()), "")
-    return Answer(reasons, release, f"{datetime.now(UTC):%Y-%m-%d}", "live")
+    return Answer(reasons, release, f"{datetime.now(UTC):%Y-%m-%d}", LIVE)

@@ -21,6 +21,7 @@ from onnx_conformance.spec.nesting import tensors_in
 from onnx_conformance.spec.types import Array, dtype_of, is_float, is_integer
 
 MOST_BYTES = onnx.checker.MAXIMUM_PROTOBUF
+_SAMPLED_BYTES = 32 << 20
 _PAGE = 1 << 16
 """Runtimes map external data into memory where it is aligned to this."""
 
@@ -76,6 +77,27 @@ def missing(model: ModelProto, path: Path) -> str:
         if file.stat().st_size < offset + (length or 0):
             return f"Its external data file {file.name!r} is truncated."
     return ""
+
+
+def samples(model: ModelProto, path: Path) -> dict[str, Array]:
+    """The extremes of the start of each 8-bit initializer, which show whether it has the type's whole range."""
+    narrow = [
+        tensor
+        for tensor in model.graph.initializer
+        if tensor.data_type in (TensorProto.INT8, TensorProto.UINT8)
+    ]
+    on_disk = {stored.tensor.name: stored for stored in _stored(model, path)}
+    most, found = _SAMPLED_BYTES // max(len(narrow), 1), {}
+    for tensor in narrow:
+        stored = on_disk.get(tensor.name)
+        if stored and stored.file.is_file():
+            start = stored._replace(length=max(min(stored.size, most), 0)).read()
+        else:
+            start = tensor.raw_data or np.array(tensor.int32_data[:most]).astype(np.uint8).tobytes()
+        if start:
+            values = np.frombuffer(start, dtype_of(tensor.data_type))
+            found[tensor.name] = np.array([values.min(), values.max()])
+    return found
 
 
 def forget_places(model: ModelProto, path: Path) -> None:

@@ -52,6 +52,16 @@ def prepare(published: Store, changed: Mapping[Key, Comparison]) -> None:
             theirs = own.loc[sheet.fields["case"]]
             found = {name: theirs[name].to_numpy() for name in ("verdict", "traits", "special", "model")}
             sheets[place] = replace(sheet, fields=sheet.fields | found)
+    _share_traits(published, dict(zip(rows["digest"], rows["traits"], strict=True)))
+
+
+def _share_traits(published: Store, newest: Mapping[str, str]) -> None:
+    """A snapshot keeps one text for each case, so no column may hold an outdated one."""
+    for sheets in published.shown.values():
+        for place, sheet in enumerate(sheets):
+            own = zip(sheet.fields["digest"], sheet.fields["traits"], strict=True)
+            traits = np.array([given and (newest.get(digest) or given) for digest, given in own], object)
+            sheets[place] = replace(sheet, fields=sheet.fields | {"traits": traits})
 
 
 def _record(history: History, results: Results, comparisons: Mapping[Key, Comparison]) -> None:

@@ -26,14 +26,14 @@ _HUGE = 2**24
 """Up to here float32 holds every integer."""
 _BY_CHANCE = 0.01
 """Ordinary float16 values round to a subnormal or to −0 in a smaller share of a tensor than this."""
-_MEANS_NO_LIMIT = {"Slice": slice(1, 3), "Loop": slice(0, 1)}
+MEANS_NO_LIMIT = {"Slice": slice(1, 3), "Loop": slice(0, 1)}
 """The inputs in which exporters write the largest integer."""
 
 
 def special_in(model: ModelProto, feeds: Iterable[Mapping[str, Value]] = ()) -> str:
     """The kinds of `WORDS` with spaces between, or `ORDINARY`."""
     nodes = nodes_of(model)
-    bounds = {name for node in nodes for name in node.input[_MEANS_NO_LIMIT.get(node.op_type, slice(0))]}
+    bounds = {name for node in nodes for name in node.input[MEANS_NO_LIMIT.get(node.op_type, slice(0))]}
     literals = [a.t for n in nodes if n.op_type == "Constant" and n.output[0] in bounds for a in n.attribute]
     held = [
         numpy_helper.to_array(tensor)
@@ -43,7 +43,7 @@ def special_in(model: ModelProto, feeds: Iterable[Mapping[str, Value]] = ()) -> 
         and tensor not in literals
     ]
     fed = [value for own in feeds for name, value in own.items() if name not in bounds]
-    found = {kind for array in _arrays([held, fed]) if array.size for kind in _kinds(array)}
+    found = {kind for array in _arrays([held, fed]) if array.size for kind in kinds_in(array)}
     return " ".join(kind for kind in WORDS if kind in found) or ORDINARY
 
 
@@ -55,7 +55,7 @@ def _arrays(value: Value) -> Iterator[Array]:
 
 
 @np.errstate(invalid="ignore")
-def _kinds(array: Array) -> Iterator[str]:
+def kinds_in(array: Array) -> Iterator[str]:
     if is_integer(array.dtype) and array.itemsize > 2 and max(int(array.max()), -int(array.min())) > _HUGE:
         yield "huge-integer"
     if not is_float(array.dtype):

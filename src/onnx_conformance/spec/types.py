@@ -8,7 +8,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
-from onnx import TensorProto, TypeProto, helper
+from onnx import TensorProto, TensorShapeProto, TypeProto, helper
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
@@ -110,6 +110,11 @@ def describe(proto: TypeProto) -> str:
         case "map_type":
             return f"map-{name_of(dtype_of(proto.map_type.key_type))}-{describe(proto.map_type.value_type)}"
     return name_of(dtype_of(proto.tensor_type.elem_type))
+
+
+def is_named(dimension: TensorShapeProto.Dimension) -> bool:
+    """Paddle's exporter calls every open dimension `?`, and does not mean that they are equal."""
+    return dimension.dim_param not in ("", "?")
 
 
 def declare(name: str, shape: tuple[int | str | None, ...] | None = None) -> TypeProto:

@@ -46,7 +46,7 @@ class Use(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Value:
+class Operand:
     type: TypeProto
     constant: TensorProto | None = None
     is_input: bool = False
@@ -71,59 +71,68 @@ def uses_in(model: ModelProto) -> list[tuple[NodeProto, Use]]:
 
 def _walk(
     graph: GraphProto,
-    outer: ChainMap[str, _Value],
+    outer: ChainMap[str, Operand],
     opsets: Mapping[str, int],
     found: list[tuple[NodeProto, Use]],
     *,
     is_main: bool = False,
 ) -> None:
     declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
-    values = outer.new_child({value.name: _Value(value.type, is_input=is_main) for value in graph.input})
+    values = outer.new_child({value.name: Operand(value.type, is_input=is_main) for value in graph.input})
     values.update((tensor.name, _constant(tensor)) for tensor in graph.initializer)
     for node in graph.node:
         domain = plain_domain(node.domain)
         schema = in_force(domain, node.op_type, opsets.get(domain, 0))
-        inputs = [values.get(name, _Value(TypeProto())) if name else None for name in node.input]
+        inputs = [values.get(name, Operand(TypeProto())) if name else None for name in node.input]
         reads_shape = not domain and node.op_type in ("Shape", "Size")
         is_derived = reads_shape or (any(inputs) and all(x.constant or x.is_derived for x in inputs if x))
+        types = [x.type if x else None for x in inputs]
         outputs = [
-            _Value(
-                _output_type(schema, index, declared.get(name), inputs), None, False, len(found), is_derived
+            Operand(
+                output_type(schema, index, declared.get(name), types), None, False, len(found), is_derived
             )
             for index, name in enumerate(node.output)
         ]
         if not domain and node.op_type == "Constant" and schema and node.attribute:
-            outputs = [_constant(node.attribute[0].t if node.attribute[0].HasField("t") else _literal(node))]
-        sources = tuple(sorted({x.source for x in inputs if x and x.source is not None}))
-        if schema is None or schema not in versions_named(schema.full_name):
-            use = Use(".".join(filter(None, [domain, node.op_type])), 0, frozenset(), frozenset(), sources)
-        else:
-            traits = frozenset(_traits(schema, node, inputs))
-            use = Use(schema.full_name, schema.version, _types(schema, inputs, outputs), traits, sources)
-        found.append((node, use))
+            outputs = [_constant(constant_of(node))]
+        found.append((node, use_of(node, schema, inputs, outputs)))
         for inner in subgraphs(node):
             _walk(inner, values, opsets, found)
         values.update(zip(node.output, outputs, strict=False))
 
 
-def _output_type(
-    schema: Schema | None, index: int, declared: TypeProto | None, inputs: Sequence[_Value | None]
+def use_of(
+    node: NodeProto, schema: Schema | None, inputs: Sequence[Operand | None], outputs: Sequence[Operand]
+) -> Use:
+    sources = tuple(sorted({x.source for x in inputs if x and x.source is not None}))
+    if schema is None or schema not in versions_named(schema.full_name):
+        name = ".".join(filter(None, [plain_domain(node.domain), node.op_type]))
+        return Use(name, 0, frozenset(), frozenset(), sources)
+    traits = frozenset(_traits(schema, node, inputs))
+    return Use(schema.full_name, schema.version, _types(schema, inputs, outputs), traits, sources)
+
+
+def output_type(
+    schema: Schema | None, index: int, declared: TypeProto | None, inputs: Sequence[TypeProto | None]
 ) -> TypeProto:
     """Some operators have no inference, though their schemas fix the type."""
     if schema is None or (declared is not None and _type_name(declared)):
         return declared or TypeProto()
     parameter = schema.output(index)[1]
-    names = [_type_name(x.type) for i, x in enumerate(inputs) if x and schema.input(i)[1] == parameter]
+    names = [_type_name(x) for i, x in enumerate(inputs) if x and schema.input(i)[1] == parameter]
     names = list(schema.allowed(parameter)) if len(schema.allowed(parameter)) == 1 else names
     return declare(names[0]) if any(names[:1]) and parameter not in schema.heterogeneous else TypeProto()
 
 
-def _constant(tensor: TensorProto) -> _Value:
-    return _Value(helper.make_tensor_type_proto(tensor.data_type, tensor.dims), tensor)
+def _constant(tensor: TensorProto) -> Operand:
+    return Operand(helper.make_tensor_type_proto(tensor.data_type, tensor.dims), tensor)
 
 
-def _literal(node: NodeProto) -> TensorProto:
+def constant_of(node: NodeProto) -> TensorProto:
+    """The value of a Constant node."""
     [attribute, *_] = node.attribute
+    if attribute.HasField("t"):
+        return attribute.t
     value = helper.get_attribute_value(attribute)
     if attribute.type == AttributeProto.SPARSE_TENSOR:
         return TensorProto(data_type=value.values.data_type, dims=value.dims)
@@ -131,7 +140,7 @@ def _literal(node: NodeProto) -> TensorProto:
     return numpy_helper.from_array(np.array(value, dtype))
 
 
-def _types(schema: Schema, inputs: Sequence[_Value | None], outputs: Sequence[_Value]) -> frozenset[str]:
+def _types(schema: Schema, inputs: Sequence[Operand | None], outputs: Sequence[Operand]) -> frozenset[str]:
     formals = [(schema.input(i)[1], x) for i, x in enumerate(inputs) if x and schema.inputs]
     formals += [(schema.output(i)[1], y) for i, y in enumerate(outputs)]
     return frozenset(
@@ -148,7 +157,7 @@ def _type_name(declared: TypeProto) -> str:
         return ""
 
 
-def _traits(schema: Schema, node: NodeProto, inputs: Sequence[_Value | None]) -> Iterator[str]:
+def _traits(schema: Schema, node: NodeProto, inputs: Sequence[Operand | None]) -> Iterator[str]:
     shapes = [x.shape for x in inputs if x and x.type.HasField("tensor_type")]
     rank = len(shapes[0]) if shapes and shapes[0] is not None else None
     given = {attribute.name: attribute for attribute in node.attribute}
@@ -209,7 +218,7 @@ def _whole_numbers(name: str, numbers: Any) -> Iterator[str]:
         yield "pads:uneven"
 
 
-def _input(name: str, value: _Value) -> Iterator[str]:
+def _input(name: str, value: Operand) -> Iterator[str]:
     yield f"{name}:{'constant' if value.constant else 'derived' if value.is_derived else 'computed'}"
     if (shape := value.shape) is not None:
         yield f"{name}:rank-{min(len(shape), 6)}"
