@@ -67,6 +67,8 @@ REFUSALS = (
     "not implemented for CPU",
     "on CPU does not support",
     "CPU MoE only supports",
+    "exceeds maximum allowed",
+    "is only used for cast to",
 )
 
 # What the Python binding says when it cannot build a map, and what the machine says when it lacks a locale.

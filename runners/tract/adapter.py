@@ -55,6 +55,8 @@ def _runner(read: Callable[[], Any], sized: bool) -> Callable[[dict[str, Any]], 
         for index, fact in enumerate(given):
             if fact:
                 model.set_input_fact(index, fact)
+        for index in range(model.output_count() if sized else 0):
+            model.set_output_fact(index, None)  # Their symbols would clash with the sizes.
         return model.into_model().into_runnable()
 
     def run(feeds: dict[str, Any]) -> list[Any]:

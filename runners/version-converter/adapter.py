@@ -10,6 +10,7 @@ from onnx.version_converter import ConvertError, convert_version
 REFUSALS = (
     "No Adapter",
     "No Previous Version of",
+    "has no registered schema",
     "version_converter/adapters/",
     "cannot be downgraded",
     "Sparse tensors not supported",

@@ -1,5 +1,6 @@
 """Each runtime's adapter, on its real backend."""
 
+import onnx
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -47,6 +48,15 @@ def test_tract_is_told_open_dimensions_and_returns_shapes_as_int64(expect):
         "operators/Shape/v13/float32/basic": "pass",
     }
     expect("tract", EVERY_RUNTIME | own)
+
+
+def test_tract_works_with_named_dimensions_unless_it_is_told_their_sizes(cli):
+    model = onnx.parser.parse_model(
+        '<ir_version: 7, opset_import: ["": 13]> g (float[n, m] x) => (float[k, 1] y) { y = Flatten<axis = 2>(x) }'
+    )
+    onnx.save(model, cli.cwd / "model.onnx")
+    assert "square of symbols" in cli("diagnose", "model.onnx", "--runner", "tract", status=1).out
+    assert "Nothing goes wrong" in cli("diagnose", "model.onnx", "--runner", "tract:sized").out
 
 
 def test_tvm_refuses_run_time_parameters_and_returns_shapes_as_tensors(expect):
