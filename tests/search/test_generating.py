@@ -94,7 +94,7 @@ def test_models_are_valid_and_varied_and_have_tight_bounds():
 
 
 def sketch_of(nodes, **given):
-    model = onnx.parser.parse_model(f'<opset_import: ["": 18]> g () => (y) {{ {nodes} }}')
+    model = onnx.parser.parse_model(f'<opset_import: ["": 23]> g () => (y) {{ {nodes} }}')
     values = {n: np.ones(x, np.float32) if isinstance(x, tuple) else np.asarray(x) for n, x in given.items()}
     return Sketch.of(model, values)
 
@@ -105,6 +105,8 @@ def sketch_of(nodes, **given):
         ("y = InstanceNormalization(x, s, s)", {"x": (2, 3, 4), "s": (3,)}, {"s": (2, 3, 4)}),
         ("y = InstanceNormalization(x, s, s)", {"x": (2, 3, 4), "s": (3,)}, {"s": (1,)}),
         ("y = QuantizeLinear(x, s)", {"x": (2, 3), "s": ()}, {"s": (1, 1)}),
+        ("y = DequantizeLinear(x, s)", {"x": np.ones((2, 3), np.int8), "s": (3,)}, {"s": (1,)}),
+        ("y = RMSNormalization<axis = 1>(x, s)", {"x": (1, 1), "s": (1,)}, {"x": (1,)}),
         ('y = Pad<mode = "edge">(x, p, v)', {"x": (2,), "p": [1, 2], "v": ()}, {"v": (2,)}),
         ("y = Pad(x, p)", {"x": (2, 2), "p": [1, 0, 0, 1]}, {"p": [1, 1]}),
         ("y = ReduceSum(x, axes)", {"x": (2, 3), "axes": [1]}, {"axes": [2]}),

@@ -12,6 +12,7 @@ from onnx_conformance.cases import edits
 from onnx_conformance.cases.sketches import Dimensions, Sketch, Spelling, arrays_in
 from onnx_conformance.diagnosis.shrinking import PLAIN_OPSET, STAND_IN
 from onnx_conformance.spec.nesting import reads
+from onnx_conformance.spec.schemas import ML
 from onnx_conformance.spec.types import dtype_of, name_of
 from onnx_conformance.spec.uses import NEUTRAL_ENTRIES
 
@@ -45,7 +46,7 @@ def conditions_of(sketch: Sketch) -> Conditions:
 def _of_the_model(sketch: Sketch) -> Iterator[Condition]:
     if sketch.dimensions is not Dimensions.FIXED:
         yield Condition("", "the dimensions are not fixed")
-    if sketch.declares_values:
+    if sketch.declares_values and sketch.makers.keys() - sketch.outputs:
         yield Condition("", "the model has value_info")
     for name in sketch.given.keys() & sketch.outputs:
         yield Condition("", f"{'a constant' if name in sketch.constants else 'an input'} is an output too")
@@ -140,7 +141,7 @@ def traits_of_attributes(sketch: Sketch, node: NodeProto) -> Iterator[Condition]
             yield Condition(node.op_type, f"states the default of {name}")
         elif words := _in_words(attribute, value):
             yield Condition(node.op_type, f"has {name} = {words}")
-        elif not schema.raw.attributes[name].required:
+        elif not (schema.raw.attributes[name].required or schema.domain == ML):  # Those hold its weights.
             yield Condition(node.op_type, f"has {name}")
         if attribute.type in (AttributeProto.INT, AttributeProto.INTS) and (np.asarray(value) < 0).any():
             yield Condition(node.op_type, f"has negative {name}")

@@ -134,11 +134,12 @@ def _require_its_own_rule(sketch: Sketch, node: NodeProto) -> None:
 
 
 def _require_axes_in_range(sketch: Sketch) -> None:
-    """The checker does not see those that are fed."""
-    for node, name, axes, rank in edits.axes_of(sketch):
-        if name == "axes" or name not in sketch.schema(node).attributes:
+    """The checker does not see those that are fed, nor those of an operator that has no shape inference."""
+    for node, _, axes, rank in edits.axes_of(sketch):
+        if isinstance(sketch.values[node.input[0]], np.ndarray):
             counted = np.where(axes < 0, axes + rank, axes).reshape(-1).tolist()
-            if len(set(counted)) < len(counted) or not all(0 <= axis < rank for axis in counted):
+            places = range(rank + (node.op_type == "Flatten"))  # Its axis is a place between two.
+            if len(set(counted)) < len(counted) or not all(axis in places for axis in counted):
                 raise ValueError(f"{node.op_type} has no such axes")
 
 
