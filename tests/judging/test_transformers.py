@@ -82,6 +82,12 @@ def test_a_converter_to_float16_is_judged_by_that_type_and_only_within_its_range
     assert narrowed(Id("operators/Sub/v13/int32/basic").build()) is None
 
 
+def test_a_model_that_has_float16_weights_is_not_converted_again():
+    case = Id(SUB).build()
+    case.model.graph.initializer.append(onnx.helper.make_tensor("w", onnx.TensorProto.FLOAT16, [1], [1]))
+    assert narrowed(case) is None
+
+
 def test_a_case_that_a_transformer_passes_over_has_no_row(cli):
     cli("runners", "new", "mine", "--role", "transformer")
     with (cli.cwd / "mine/adapter.py").open("a") as adapter:
