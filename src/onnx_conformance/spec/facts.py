@@ -181,7 +181,7 @@ def _values(x: Known, sample: object) -> Array | None:
 
 
 def _of_values(x: Known, values: Array | None, data_shape: Sizes | None) -> Iterator[str]:
-    """Whole numbers that are not known may be any ordinary ones. Of floats, only a constant's values say anything."""
+    """Indices that are not known may be any ordinary ones. Of other data, only the range of bytes says anything."""
     element = x.type.tensor_type.elem_type
     if values is None:
         if element in _BYTES:
@@ -194,6 +194,10 @@ def _of_values(x: Known, values: Array | None, data_shape: Sizes | None) -> Iter
     with np.errstate(invalid="ignore"):
         numbers = values.reshape(-1).astype(np.float64)
     least, greatest = numbers.min(), numbers.max()
+    half = 64 if values.dtype == np.int8 else 127
+    yield from ["beyond-7-bits"] * bool(element in _BYTES and max(greatest, -least) > half)
+    if element not in _WIDE and x.origin is Origin.COMPUTED:
+        return
     if is_float(values.dtype):
         yield from ["negative"] * bool(greatest < 0)
     else:
@@ -203,8 +207,6 @@ def _of_values(x: Known, values: Array | None, data_shape: Sizes | None) -> Iter
         yield from ["above-one"] * bool(element in _WIDE and greatest > 1)
         yield from ["unsorted"] * bool(element in _WIDE and (np.diff(numbers) < 0).any())
         yield from ["huge"] * bool(max(greatest, -least) >= 2**31 - 1)
-        half = 64 if values.dtype == np.int8 else 127
-        yield from ["beyond-7-bits"] * bool(element in _BYTES and max(greatest, -least) > half)
         sizes = [size for size in data_shape or () if isinstance(size, int) and size > 1]
         yield from ["beyond-a-dimension"] * bool(element in _WIDE and sizes and greatest > max(sizes))
     yield "all-zero" if least == greatest == 0 else "not-zero"

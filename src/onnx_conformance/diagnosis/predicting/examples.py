@@ -59,7 +59,12 @@ Facts = frozenset[str]
 def is_unusual(fact: str) -> bool:
     """Whether a case goes out of its way to have it."""
     is_a_setting = "=" in fact and not fact.endswith(_PLAIN)
-    return is_a_setting or fact.endswith(("shapes:empty", "inputs:all-constant", "inside:subgraph"))
+    is_full_range = fact.endswith(":beyond-7-bits") and "zero_point" not in fact
+    return (
+        is_a_setting
+        or is_full_range
+        or fact.endswith(("shapes:empty", "inputs:all-constant", "inside:subgraph"))
+    )
 
 
 @cache

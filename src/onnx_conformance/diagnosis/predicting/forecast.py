@@ -69,6 +69,8 @@ class Forecast:
             subject += f" with {', '.join(conditions)}"
         if causes is self._mistakes:
             when = " on some ordinary data" * match.is_of_data
+            if cpu := self.evidence.verdicts[match.cases[0]].cpu:
+                when += f", at least on some CPUs ({cpu})"
             return Reason("risky", f"{subject} gives {cited[0].status} answers{when}", cited)
         if match.chance.certain >= _NO:
             return Reason("no", f"{subject} {verb(cited)}", cited, self._as_a_constant(use, match.cause))

@@ -1,4 +1,4 @@
-"""Failing graphs that a model contains whole, but for their sizes and what surrounds them.
+"""Failing cases that a model contains, but for their sizes and what surrounds them.
 
 An optimizer's bug is often shown by a few cases, which leaves open whether their sizes matter. If the same nodes fail
 in many of the cases that have them, they are taken not to.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache, reduce
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from operator import or_
 
 from onnx_conformance.diagnosis.predicting.causes import BY_LIKENESS, Chance, Match, Model, is_near
@@ -31,7 +31,7 @@ _WORTH_OF_A_MODEL = 3
 _TOLD, _MOST_LACKING = 2, 2
 _IMPLIED = (":folds", ":foreknown", ":varies", ":computed", "=default", "inputs:data")
 _MOST_TRIED = 24
-"""Failing examples, for each edge of a model."""
+"""Failing examples, for each node or edge of a model."""
 
 
 class Patterns:
@@ -45,14 +45,14 @@ class Patterns:
 
     def met_by(self, model: Model, outcome: Outcome) -> Iterator[Match]:
         told: set[int] = set()
-        for key in (key for key in model.places if len(key) > 1):
+        for key in (key for key in model.places if len(key) > 1 or outcome is Outcome.WRONG):
             table = self.examples.table(key)
             for places, facts in model.places[key] if self._of(table, outcome) else ():
                 known = facts - guesses_in(facts) if outcome is Outcome.NO_ANSWER else facts
                 for example in self._contained(table, known, self._of(table, outcome)):
                     shared, case = self._pattern(table, example) & known, int(table.cases[example])
                     if case in told or not (
-                        self._fails_often(table, shared) and self._has_all_of(model, case, key)
+                        self._fails_often(table, shared) and self._has_most_of(model, case, key)
                     ):
                         continue
                     in_use = table.having_all(shared, self._of(table, Outcome.RIGHT, True))
@@ -78,7 +78,7 @@ class Patterns:
                 yield example
 
     def _fits(self, table: Table, example: int, facts: Facts) -> bool:
-        """Whether an edge has the example's pattern, or all of it but something ordinary without which it fails too."""
+        """Whether a place has the example's pattern, or all of it but something ordinary without which it fails too."""
         pattern = self._pattern(table, example)
         lacking = pattern - facts
         if _is_too_much(lacking):
@@ -98,14 +98,22 @@ class Patterns:
         in_use = table.cases_of(table.having_all(pattern, self._of(table, Outcome.RIGHT, True)))
         return _ODDS * count >= right + _WORTH_OF_A_MODEL * len(set(self.examples.witnesses[in_use]))
 
-    def _has_all_of(self, model: Model, case: int, key: Key) -> bool:
-        """Every edge of the case, of which `key` must be one that matters."""
+    def _has_most_of(self, model: Model, case: int, key: Key) -> bool:
+        """Of the case's edges, of which `key` must be one that matters. A node will do for a case of one node."""
+        if len(key) == 1:
+            return bool(self.evidence.is_of_one_node[case])
         tables = [self.examples.table(each) for each in self.examples.keys_in(case) if len(each) > 1]
-        return any(table.key == key for table in tables) and all(
-            any(self._fits(table, example, facts) for _, facts in model.places.get(table.key, ()))
+        found = [
+            (
+                table.key,
+                any(self._fits(table, example, facts) for _, facts in model.places.get(table.key, ())),
+            )
             for table in tables
             for example in table.in_case(case)
-        )
+        ]
+        fitting = [edge for edge, fits in found if fits]
+        has_every_operator = {*chain(*fitting)} == {*chain(*(table.key for table in tables))}
+        return key in fitting and has_every_operator and 3 * len(fitting) >= 2 * len(found)
 
     def _rare(self, table: Table, pattern: Facts) -> Facts:
         """What is worth telling: the facts that the fewest working examples have."""
