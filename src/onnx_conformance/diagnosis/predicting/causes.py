@@ -128,7 +128,7 @@ class Causes:
 
     def __init__(self, evidence: Evidence, outcome: Outcome) -> None:
         self.evidence, self.examples = evidence, evidence.examples
-        self._failing = evidence.where(outcome) & ~evidence.is_hopeless
+        self._failing = evidence.where(outcome) & ~evidence.is_explained
         self._working = evidence.answered if outcome is Outcome.NO_ANSWER else evidence.where(Outcome.RIGHT)
         self.outcome = outcome
         self._faults: dict[tuple[Key, int | None], list[Fault]] = defaultdict(list)

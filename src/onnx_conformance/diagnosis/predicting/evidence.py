@@ -95,9 +95,12 @@ class Evidence:
         return found
 
     @cached_property
-    def is_hopeless(self) -> Flags:
-        """The cases that have a version or a type in which the runner never answers. They show nothing else."""
-        flags = np.zeros(len(self.outcomes), bool)
+    def is_explained(self) -> Flags:
+        """The cases whose failure shows nothing of their nodes' other facts.
+
+        They have a version or a type in which the runner never answers, or are about something besides the nodes.
+        """
+        flags = self.examples.is_beside_its_nodes.copy()
         for name in self.examples.operators:
             own, answered = self.examples.table((name,)), self.answered_cells[name]
             numbers, cells = own.cells
@@ -109,7 +112,7 @@ class Evidence:
         """The same number for the failures that may have one cause."""
         numbers: dict[Hashable, int] = {}
         found = np.zeros(len(self.outcomes), int)
-        failing = self.where(Outcome.WRONG, Outcome.NO_ANSWER) & ~self.is_hopeless
+        failing = self.where(Outcome.WRONG, Outcome.NO_ANSWER) & ~self.is_explained
         found[failing] = [numbers.setdefault(_symptom(v), len(numbers) + 1) for v in self.verdicts[failing]]
         return found
 

@@ -53,6 +53,9 @@ _CIRCUMSTANCE = re.compile(
     r"|:(long|broadcast|fed|shared|omitted|stated|constant-node|unsorted|above-one|not-zero)$"
 )
 
+_BESIDE = {"Initializers", "empty_batch"}
+"""Subjects and scenarios about how a model is stored or fed."""
+
 Facts = frozenset[str]
 
 
@@ -239,6 +242,9 @@ class Examples:
         names = (case.subject if is_so else case.text for case, is_so in zip(self.ids, is_real, strict=True))
         self.witnesses = np.array([firsts.setdefault(name, len(firsts)) for name in names], int)
         """The same number for the forms of one architecture, which are much alike."""
+        self.is_beside_its_nodes = np.array(
+            [not _BESIDE.isdisjoint((c.subject, c.scenario)) for c in self.ids], bool
+        )
         self._nodes: dict[str, _Nodes] = defaultdict(_Nodes)
         self._rows: dict[Key, list[int]] = defaultdict(list)
         self._tables: dict[Key, Table] = {}

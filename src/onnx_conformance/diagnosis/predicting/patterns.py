@@ -41,7 +41,9 @@ class Patterns:
 
     def _with_outcome(self, table: Table, outcome: Outcome, is_real: bool = False) -> int:
         evidence = self.evidence
-        return table.of_cases(evidence.where(outcome) & ~evidence.is_hopeless & (evidence.is_real == is_real))
+        return table.of_cases(
+            evidence.where(outcome) & ~evidence.is_explained & (evidence.is_real == is_real)
+        )
 
     def met_by(self, model: Model, outcome: Outcome) -> Iterator[Match]:
         told: set[int] = set()
