@@ -47,3 +47,11 @@ def test_a_constant_has_its_own_values_and_a_fed_one_any():
     )
     assert ["steps:negative" in facts for facts in (forward, backward, fed)] == [False, True, True]
     assert ["steps:any-values" in facts for facts in (forward, backward, fed)] == [False, False, True]
+
+
+@pytest.mark.parametrize("operator", ["Add", "Mul", "Div", "Mod"])
+def test_a_size_that_overflows_or_divides_by_zero_is_not_known(operator):
+    other = 0 if operator in ("Div", "Mod") else 2**63 - 1
+    graph = f"""g (float[4] x) => (float[?] y) <int64[1] c = {{{other}}}> {{
+        s = Shape(x) t = {operator}(s, c) y = Reshape(x, t) }}"""
+    assert known(graph)["t"].entries in (None, (None,))

@@ -292,7 +292,8 @@ def _entry(name: str, a: Size, b: Size, c: Size = None) -> Size:
     if name == "Mul":
         return _quotient((a, b), ())
     if isinstance(a, int) and isinstance(b, int):
-        return _ARITHMETIC[name](a, b)
+        number = _ARITHMETIC[name](a, b)
+        return number if abs(number) < 2**63 else None
     formula = f"{name}({a} {b})".replace("*", "×")
     return formula if None not in (a, b) and len(formula) < _LONGEST_FORMULA else None
 
