@@ -107,6 +107,8 @@ def sketch_of(nodes, **given):
         ("y = QuantizeLinear(x, s)", {"x": (2, 3), "s": ()}, {"s": (1, 1)}),
         ("y = DequantizeLinear(x, s)", {"x": np.ones((2, 3), np.int8), "s": (3,)}, {"s": (1,)}),
         ("y = RMSNormalization<axis = 1>(x, s)", {"x": (1, 1), "s": (1,)}, {"x": (1,)}),
+        ("y = Conv<kernel_shape = [2]>(x, w)", {"x": (1, 1, 2), "w": (1, 1, 2)}, {"w": (1, 1, 1)}),
+        ("y = LSTM(x, w, r)", {"x": (2, 2, 4), "w": (1, 16, 4), "r": (1, 16, 4)}, {"w": (2, 8, 4)}),
         ('y = Pad<mode = "edge">(x, p, v)', {"x": (2,), "p": [1, 2], "v": ()}, {"v": (2,)}),
         ("y = Pad(x, p)", {"x": (2, 2), "p": [1, 0, 0, 1]}, {"p": [1, 1]}),
         ("y = ReduceSum(x, axes)", {"x": (2, 3), "axes": [1]}, {"axes": [2]}),

@@ -42,6 +42,7 @@ def test_each_planted_fault_is_one_small_finding_that_names_its_conditions(found
 def test_it_tells_what_the_fixed_suite_shows_from_what_is_new(found, module_cli):
     by_status = {finding["status"]: finding for finding in found["findings"]}
     assert by_status["wrong"]["new"]
+    assert by_status["wrong"]["confirmed"].startswith("reference")
     [row] = module_cli.run(by_status["crash"]["shown_by"], "--runner", THREE, out="shown").values()
     assert (by_status["crash"]["new"], row.status) == (False, "crash")
 

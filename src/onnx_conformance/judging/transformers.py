@@ -153,7 +153,7 @@ def _agree(was: onnx.TypeProto, now: onnx.TypeProto) -> bool:
 
 
 def narrowed(case: Case) -> Case | None:
-    """The case under float16's rules, for a converter to float16. None if that type cannot carry it, or does already."""
+    """The case under float16's rules, for a converter to float16. None if that type cannot carry it, or does now."""
     if any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in case.model.graph.initializer):
         return None
     inputs = [x for feeds in case.feeds for x in feeds.values() if isinstance(x, np.ndarray)]

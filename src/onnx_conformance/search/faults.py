@@ -52,6 +52,8 @@ class Fault:
     shown_by: str = ""
     """A case of the fixed suite that fails by the same cause, or the entry of the expectations that lists it."""
     is_expected: bool = False
+    confirmed: str = ""
+    """Who else gives the expected answer."""
     repeats: list[Conditions] = field(default_factory=list)
     """The conditions of the other smallest models that turned out to have this cause."""
 

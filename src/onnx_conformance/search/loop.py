@@ -26,12 +26,12 @@ from onnx_conformance.search import record as recording
 from onnx_conformance.search.conditions import described
 from onnx_conformance.search.faults import Fault, original_of, symptom_of
 from onnx_conformance.search.record import Record
-from onnx_conformance.search.reducing import Reduced
+from onnx_conformance.search.reducing import WITNESS, Reduced
 from onnx_conformance.search.tasks import Outcome, reduce_failures, try_models
 from onnx_conformance.search.trials import case_of
 from onnx_conformance.spec.ids import FOLDERS
 from onnx_conformance.workers.disclosure import public_name
-from onnx_conformance.workers.runners import Runner
+from onnx_conformance.workers.runners import Runner, resolve
 
 _SMALLEST_ROUND, _LARGEST_ROUND = 16, 256
 _WAVE = 4
@@ -66,15 +66,17 @@ def search(plan: Plan, on_progress: Callable[[Record], None], on_finding: Callab
         stack.enter_context(_claimed(plan))
         stack.callback(close_workers)
         on_cluster = stack.enter_context(cluster.cluster_executor(plan.scheduler)) if plan.scheduler else None
-        [started] = start_all([plan.runner], max(plan.timeout, 60))
-        if started.problem:
-            raise StartError(started.problem)
+        runners = [plan.runner] if plan.runner.name == WITNESS else [plan.runner, resolve(WITNESS)]
+        everyone = start_all(runners, max(plan.timeout, 60))
+        started, witness = everyone[0], everyone[-1]
+        if problem := started.problem or witness.problem:
+            raise StartError(problem)
         record = _record(plan, started)
         jobs = plan.jobs or min(cores(), 8)
         executor, jobs = on_cluster or (stack.enter_context(local_executor(jobs)), jobs)
         seconds = cluster.BATCH_SECONDS if on_cluster else BATCH_SECONDS
         submit = partial(
-            execute, executor, jobs, started_runners=[started], timeout=plan.timeout, seconds=seconds
+            execute, executor, jobs, started_runners=[started, witness], timeout=plan.timeout, seconds=seconds
         )
         _Search(plan, started, record, submit, on_progress, on_finding).run()
     return record

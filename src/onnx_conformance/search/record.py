@@ -93,6 +93,7 @@ def _line(fault: Fault) -> dict[str, Any]:
         "new": not fault.shown_by,
         "shown_by": fault.shown_by or None,
         "expected": fault.is_expected,
+        "confirmed": fault.confirmed or None,
         "operators": sorted(fault.operators),
         "nodes": fault.nodes,
         "conditions": described(fault.conditions),

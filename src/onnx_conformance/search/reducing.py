@@ -1,9 +1,14 @@
-"""From a model that fails to a fault: shrunk, confirmed in a fresh worker, and looked up in the fixed suite."""
+"""From a model that fails to a fault: shrunk, confirmed in a fresh worker, and looked up in the fixed suite.
+
+A witness is a second implementation. It has bugs of its own, so it never decides what is right. It guards against
+models that are invalid in a way that neither the checker nor the oracle sees, which shrinking is good at finding.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +26,8 @@ from onnx_conformance.search.trials import case_of, verdict_on
 from onnx_conformance.search.validity import require_valid
 from onnx_conformance.search.values import is_settled
 
+WITNESS = "reference"
+_RAISED = (Status.ERROR, Status.CRASH)
 _BUDGET = 400
 _COSTS = {Status.CRASH: 8, Status.TIMEOUT: 25}
 """In trials. Each of these loses a worker."""
@@ -39,13 +46,18 @@ class Failure:
 class Reduced:
     model: int
     fault: Fault | None
-    """None if the failure did not come again."""
+    """None if the failure did not come again, or the model may be invalid."""
     sketch: Sketch
 
 
 class _Shows:
-    def __init__(self, failure: Failure, started: StartedRunner, timeout: float) -> None:
+    def __init__(
+        self, failure: Failure, started: StartedRunner, witness: StartedRunner, timeout: float
+    ) -> None:
         self.verdict, self.started = failure.verdict, started
+        self.testimony = partial(verdict_on, started=witness, timeout=timeout)
+        self.witnessed = Status.NOT_RUN
+        """The witness's status on the smallest model so far."""
         self.timeout = timeout / _HASTE if failure.verdict.status is Status.TIMEOUT else timeout
         self.budget = _BUDGET
         self.seen: set[str] = set()
@@ -63,19 +75,29 @@ class _Shows:
         self.budget -= _COSTS.get(verdict.status, 1)
         if symptom_of(verdict) != symptom_of(self.verdict):
             return False
-        self.verdict = verdict
+        witnessed = self.testimony(case).status
+        if self.witnessed is Status.PASS and witnessed is not Status.PASS:
+            return False
+        self.verdict, self.witnessed = verdict, witnessed
         return True
 
 
-def reduce(failure: Failure, earlier: Sequence[Fault], started: StartedRunner, timeout: float) -> Reduced:
-    shows = _Shows(failure, started, timeout)
-    whole = case_of(failure.sketch, started.runner.claim)
-    shows.seen.add(whole.digest if whole else "")
+def reduce(
+    failure: Failure, earlier: Sequence[Fault], started: StartedRunner, witness: StartedRunner, timeout: float
+) -> Reduced:
+    shows = _Shows(failure, started, witness, timeout)
+    if whole := case_of(failure.sketch, started.runner.claim):
+        shows.seen.add(whole.digest)
+        shows.witnessed = shows.testimony(whole).status
     sketch = replace(shrink(failure.sketch, shows))  # Without what it has cached, which would travel with it.
     fault = Fault(failure.model, shows.verdict, conditions_of(sketch), len(sketch.nodes), sketch.opset)
+    if shows.witnessed is Status.PASS:
+        fault.confirmed = f"{witness.label} gives the expected answer."
     if original_of(fault, earlier) is None:
         case = case_of(sketch, started.runner.claim)
-        if case is None or not _is_confirmed(case, fault.verdict, started, _PATIENCE * timeout):
+        is_another = witness.runner.folder != started.runner.folder
+        both_raise = is_another and shows.witnessed in _RAISED and fault.verdict.status in _RAISED
+        if both_raise or case is None or not _is_confirmed(case, fault.verdict, started, _PATIENCE * timeout):
             return Reduced(failure.model, None, replace(sketch))
         fault.shown_by = fixed_case_showing(fault, started, timeout)
     return Reduced(failure.model, fault, replace(sketch))

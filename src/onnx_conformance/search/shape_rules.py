@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 Shape = tuple[int, ...]
 Rule = Callable[[Sequence[Shape], Shape, Mapping[str, Any]], bool]
 """Of the shapes of the inputs that are present, that of the first output, and the attributes."""
-
-
-def _has_a_bias_for_each_channel(inputs: Sequence[Shape], y: Shape, _: Mapping[str, Any]) -> bool:
-    return len(inputs) < 3 or inputs[2] == y[1:2]
 
 
 def _has_the_batches_of_its_data(inputs: Sequence[Shape], _: Shape, attributes: Mapping[str, Any]) -> bool:
@@ -51,13 +48,43 @@ def _has_a_scale_for_each_part(inputs: Sequence[Shape], _: Shape, attributes: Ma
     return scale == (tuple(parts) if block else (x[axis],))
 
 
+def _has_a_fitting_kernel(inputs: Sequence[Shape], _: Shape, attributes: Mapping[str, Any]) -> bool:
+    x, w = inputs[:2]
+    group = attributes.get("group", 1)
+    return (
+        tuple(attributes.get("kernel_shape", w[2:])) == w[2:]
+        and w[0] % group == 0
+        and x[1] in (w[0], w[1] * group)
+    )
+
+
+def _is_a_sound_convolution(inputs: Sequence[Shape], y: Shape, attributes: Mapping[str, Any]) -> bool:
+    return _has_a_fitting_kernel(inputs, y, attributes) and (len(inputs) < 3 or inputs[2] == y[1:2])
+
+
+def _has_weights_for_each_gate(
+    gates: int, inputs: Sequence[Shape], _: Shape, attributes: Mapping[str, Any]
+) -> bool:
+    x, w, r = inputs[:3]
+    directions, hidden = (
+        1 + (attributes.get("direction") == b"bidirectional"),
+        attributes.get("hidden_size", r[2]),
+    )
+    return w == (directions, gates * hidden, x[2]) and r == (directions, gates * hidden, hidden)
+
+
 RULES: dict[str, Rule] = {
     "Attention": _has_keys_and_values_for_each_query,
-    "Conv": _has_a_bias_for_each_channel,
-    "ConvTranspose": _has_a_bias_for_each_channel,
+    "Conv": _is_a_sound_convolution,
+    "ConvInteger": _has_a_fitting_kernel,
+    "ConvTranspose": _is_a_sound_convolution,
+    "DeformConv": _has_a_fitting_kernel,
     "DequantizeLinear": _has_a_scale_for_each_part,
     "GatherND": _has_the_batches_of_its_data,
+    "GRU": partial(_has_weights_for_each_gate, 3),
+    "LSTM": partial(_has_weights_for_each_gate, 4),
     "QuantizeLinear": _has_a_scale_for_each_part,
+    "RNN": partial(_has_weights_for_each_gate, 1),
     "Resize": _has_something_to_sample,
     "ScatterElements": _has_an_update_for_each_index,
     "ScatterND": _has_a_slice_for_each_index,

@@ -35,10 +35,10 @@ def try_models(
     tasks: Sequence[tuple[int, int, Steering]], started_runners: Sequence[StartedRunner], timeout: float
 ) -> list[tuple[int, Outcome | None]]:
     """A task is the seed, the model's number, and what to steer by. It has no outcome if no draft would do."""
-    [started] = started_runners
+    started, _ = started_runners
     drawn = [generate(seed, number, steering, started.runner.claim) for seed, number, steering in tasks]
     outcomes: list[tuple[int, Outcome | None]] = []
-    for (_, number, steering), model in zip(tasks, drawn, strict=True):
+    for (_seed, number, steering), model in zip(tasks, drawn, strict=True):
         if model is None:
             outcomes.append((number, None))
             continue
@@ -66,4 +66,5 @@ def try_models(
 def reduce_failures(
     tasks: Sequence[tuple[Failure, list[Fault]]], started_runners: Sequence[StartedRunner], timeout: float
 ) -> list[Reduced]:
-    return [reduce(failure, earlier, started_runners[0], timeout) for failure, earlier in tasks]
+    started, witness = started_runners
+    return [reduce(failure, earlier, started, witness, timeout) for failure, earlier in tasks]

@@ -129,7 +129,9 @@ def _require_inputs_that_go_together(node: NodeProto, schema: Schema) -> None:
 def _require_its_own_rule(sketch: Sketch, node: NodeProto) -> None:
     if rule := RULES.get(node.op_type):
         inputs = [sketch.values[name].shape for name in node.input if name]
-        if not rule(inputs, sketch.values[node.output[0]].shape, edits.parameters(sketch, node)):
+        if not rule(
+            inputs, sketch.values[next(filter(None, node.output))].shape, edits.parameters(sketch, node)
+        ):
             raise ValueError(f"the shapes of {node.op_type} do not fit together")
 
 

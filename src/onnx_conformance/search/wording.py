@@ -21,6 +21,10 @@ def finding(fault: Fault) -> str:
     nodes = "one node" if fault.nodes == 1 else f"{fault.nodes} nodes"
     message = next(iter(fault.verdict.message.splitlines()), "")
     lines = [f"{fault.name}  ({nodes})", "; ".join(described(fault.conditions)), message[:_LINE]]
+    if not (fault.confirmed or fault.shown_by):
+        lines.append(
+            "onnx.reference does not confirm the expected answer, so read the specification before you file it."
+        )
     if fault.shown_by:
         lines.append(f"{'Expected, as' if fault.is_expected else 'The suite shows it too'}: {fault.shown_by}")
     return "\n  ".join(filter(None, lines))
@@ -41,7 +45,9 @@ def summary(record: Record, out: Path) -> str:
         f"Findings: {len(new)} new, and {len(known)} that the suite or the expectations already show.",
     ]
     if unconfirmed := record.counts["unconfirmed"]:
-        lines.append(f"Left out: {unconfirmed} that did not fail again as a test folder in a fresh worker.")
+        lines.append(
+            f"Left out: {unconfirmed} that did not fail again in a fresh worker, or on which onnx.reference raises too."
+        )
     if late := record.counts["not_shrunk"]:
         lines.append(f"Time ran out before {late} more failures were shrunk.")
     if faults:
