@@ -109,7 +109,10 @@ NESTINGS = {
 }
 
 
-@Topic("Subgraphs").cases(grid(form=NESTINGS), opsets=(13, 21), profile="smoke")
+subgraphs = Topic("Subgraphs")
+
+
+@subgraphs.cases(grid(form=NESTINGS), opsets=(13, 21), profile="smoke")
 def nested(draw: Draw, form: str) -> Program:
     """A subgraph reads the values of all the graphs around it, as they are in this run, and keeps its own apart."""
     model = parsed(draw, f"g (float[3] x, bool a, bool b) => (float[3] y) {{ {form} }}")
@@ -117,6 +120,36 @@ def nested(draw: Draw, form: str) -> Program:
     return Program(
         model, [{"x": draw.distinct((3,)) + 2, "a": np.array(a), "b": np.array(b)} for a, b in flags]
     )
+
+
+KNOWN_CONDITIONS = {
+    "constant": "c = Constant<value = bool {HOLDS}>()",
+    "from-a-shape": """s = Shape(x) n = Constant<value = int64[1] {3}>() e = Equal(s, n)
+        w = Constant<value = bool[1] {HOLDS}>() c = Equal(e, w)""",
+}
+BRANCHES = {
+    "chain": "{ t = Neg(x) u = Abs(t) p = Sub(u, x) }",
+    "own-initializer": "<int64[1] axes = {0}> { t = Unsqueeze(x, axes) u = Neg(t) p = Squeeze(u, axes) }",
+    "outer-initializer": "{ p = Mul(x, k) }",
+    "own-shape": "{ m = Shape(x) t = Cast<to = 1>(m) p = Add(x, t) }",
+    "inner-branch": """{ u = Abs(x) p = If(a) <
+        then_branch = t2 () => (float[3] r) { r = Add(u, x) },
+        else_branch = e2 () => (float[3] v) { v = Mul(u, x) }> }""",
+}
+
+
+@subgraphs.cases(
+    grid(condition=KNOWN_CONDITIONS, taken=["then", "else"], branch=BRANCHES), opsets=(18,), profile="full"
+)
+def folded_away(draw: Draw, condition: str, taken: str, branch: str) -> Program:
+    """Where the condition is known, the branch may move into the graph, with all that it holds and reads."""
+    other = "else" if taken == "then" else "then"
+    text = f"""g (float[3] x, bool a) => (float[3] y) <float[3] k = {{2, 3, 4}}> {{
+        {condition.replace("HOLDS", str(int(taken == "then")))}
+        b = If(c) <{taken}_branch = taken () => (float[3] p) {branch},
+                   {other}_branch = other () => (float[3] q) {{ q = Sub(k, x) }}>
+        y = Add(b, k) }}"""
+    return Program(parsed(draw, text), [{"x": draw.distinct((3,)) + 2, "a": np.array(True)}])
 
 
 initializers = Topic("Initializers")

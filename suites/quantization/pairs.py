@@ -50,6 +50,32 @@ def round_trip(draw: Draw, steps: str, const: bool) -> Program:
     return graph(draw, node("Add", snapped, real.tensor(SHAPE)))
 
 
+@quantize.cases(
+    grid(zero_point=["given", "omitted"]), opsets=(21, 23), types=(*BYTES, *WIDTHS), profile="full"
+)
+def stated_type(draw: Draw, zero_point: str) -> Program:
+    """A quantizer may state the type of its result, whether or not a zero point tells it too."""
+    steps, x = usual(draw), draw.of("float32").uniform(SHAPE, -3, 3)
+    inputs = steps.inputs[: 1 + (zero_point == "given")]
+    stored = node("QuantizeLinear", x, *inputs, output_dtype=number_of(draw.dtype))
+    return graph(draw, node("DequantizeLinear", stored, *inputs))
+
+
+MOVES: dict[str, dict[str, Any]] = {
+    "Reshape": {"shape": [9, -1]},
+    "Transpose": {},
+    "Slice": {"starts": [1], "ends": [3]},
+}
+
+
+@dequantize.cases(grid(by=list(MOVES)), opsets=(13, 21), types=("int32", *BYTES), profile="full")
+def moved_after(draw: Draw, by: str) -> Program:
+    """A dequantized tensor that is only moved keeps its values. Nothing quantizes it again, in any type."""
+    scale = constant(draw.of("float32").array(0.375))
+    real = node("DequantizeLinear", draw.tensor(SHAPE), scale)
+    return graph(draw, node(by, real, **MOVES[by]))
+
+
 @quantize.cases(grid(second=SECONDS[2:]), types=BYTES)
 def mismatched(draw: Draw, second: str) -> Program:
     """A dequantizer uses its own scale and zero point, not those that the values were quantized with."""

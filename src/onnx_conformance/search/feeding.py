@@ -38,6 +38,7 @@ _MOST_FORMS = 24
 _OPSETS = (ANCHOR_OPSET, 23)
 """Most backends take one of these. A later operator is crossed in its newest version."""
 _EDGE = "the axis"
+_BLANK = "defaults-blank"
 
 
 def _conditions(sketch: Sketch) -> set[str]:
@@ -110,6 +111,18 @@ def _crossings(schema: Schema) -> Iterator[tuple[str, str]]:
     calls = [(ref, call) for ref, call in sketches if call and len(call.nodes) == 1]
     for _, own in groupby(calls, lambda each: each[0].scenario.name):
         yield from _crossings_of_a_scenario(list(own))
+    yield from _with_blank_inputs(schema, calls)
+
+
+def _with_blank_inputs(schema: Schema, calls: list[tuple[GeneratedRef, Sketch]]) -> Iterator[tuple[str, str]]:
+    """For each number of optional inputs that a call leaves off, one that writes them as empty names."""
+    short = {len(call.nodes[0].input): ref for ref, call in reversed(calls) if not call.answer.unspecified}
+    for count, ref in sorted(short.items()):
+        with suppress(*INVALID):
+            if count < len(schema.inputs) == schema.raw.max_input and _is_telling(
+                varied(ref.program(), _BLANK)
+            ):
+                yield ref.id, _BLANK
 
 
 def _crossings_of_a_scenario(calls: list[tuple[GeneratedRef, Sketch]]) -> Iterator[tuple[str, str]]:
