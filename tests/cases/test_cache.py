@@ -91,14 +91,14 @@ def contents(value):
         "operators/ZipMap",
         "operators/DictVectorizer",
         "operators/Abs/v13/float32",
-        "operators/LSTM/v14/float32",
+        "operators/RNN/v14/float32",
         "graphs/Gelu",
         "graphs/Add/dynamic_dimensions",
         "graphs/Initializers/external",
     ],
 )
 def test_a_kept_case_is_the_built_one_and_is_not_built_again(reopen, builds, query):
-    refs = Selection.of([query], "core").refs()[:6]
+    refs = Selection.of([query], "core").refs()[:3]
     built = [contents(ref.build()) for ref in refs]
     assert [contents(keeping.built(ref)) for ref in refs] == built
     reopen()

@@ -130,34 +130,35 @@ def _kept(name: str, make: Callable[[], Any]) -> Any:
 
 def _packed(value: Any) -> bytes:
     data = bytearray()
-
-    def place(content: bytes) -> int:
-        data.extend(bytes(-len(data) % _ALIGNMENT))
-        data.extend(content)
-        return len(data) - len(content)
-
-    def form(value: Any) -> Any:
-        """JSON's object stands for all but scalars and lists. Its one key says for which."""
-        kind = type(value)
-        if value is None or kind in (str, bool, int, float):
-            return value
-        if kind is list:
-            return [form(item) for item in value]
-        if kind is Expected:
-            return {"expected": [form(getattr(value, name)) for name in _OF_A_TENSOR]}
-        if kind is dict:
-            return {"dict": [[form(key), form(item)] for key, item in value.items()]}
-        if kind is bytes:
-            return {"bytes": [place(value), len(value)]}
-        if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype in _NAMES:
-            tensor = [_NAMES[value.dtype], value.shape, place(value.tobytes())]
-            return {"tensor" if kind is np.ndarray else "scalar": tensor}
-        if kind is np.ndarray and value.dtype == object and all(type(item) is str for item in value.flat):
-            return {"strings": [value.shape, value.reshape(-1).tolist()]}
-        raise _UnkeptError
-
-    text = json.dumps(form(value), separators=(",", ":")).encode()
+    text = json.dumps(_form(value, data), separators=(",", ":")).encode()
     return b"".join([_LENGTH.pack(len(text)), text, data])
+
+
+def _form(value: Any, data: bytearray) -> Any:
+    """JSON's object stands for all but scalars and lists. Its one key says for which. Bytes are added to `data`."""
+    kind = type(value)
+    if value is None or kind in (str, bool, int, float):
+        return value
+    if kind is list:
+        return [_form(item, data) for item in value]
+    if kind is Expected:
+        return {"expected": [_form(getattr(value, name), data) for name in _OF_A_TENSOR]}
+    if kind is dict:
+        return {"dict": [[_form(key, data), _form(item, data)] for key, item in value.items()]}
+    if kind is bytes:
+        return {"bytes": [_placed(value, data), len(value)]}
+    if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype in _NAMES:
+        tensor = [_NAMES[value.dtype], value.shape, _placed(value.tobytes(), data)]
+        return {"tensor" if kind is np.ndarray else "scalar": tensor}
+    if kind is np.ndarray and value.dtype == object and all(type(item) is str for item in value.flat):
+        return {"strings": [value.shape, value.reshape(-1).tolist()]}
+    raise _UnkeptError
+
+
+def _placed(content: bytes, data: bytearray) -> int:
+    data.extend(bytes(-len(data) % _ALIGNMENT))
+    data.extend(content)
+    return len(data) - len(content)
 
 
 def _unpacked(entry: bytes) -> Any:
