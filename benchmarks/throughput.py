@@ -32,9 +32,9 @@ SAMPLE = 4000
 
 def bare(folder: Path, ids: list[str]) -> tuple[int, Cost]:
     """Load, run and compare, in this process, with the files already in memory. What cannot be fed counts as done."""
-    subprocess.run([*OURS, "export", *ids, "--out", folder / "cases"], check=True, capture_output=True)
+    subprocess.run([*OURS, "export", *ids, "--out", folder / "exported"], check=True, capture_output=True)
     cases = []
-    for path in (folder / "cases").glob("*/model.onnx"):
+    for path in (folder / "exported").glob("*/model.onnx"):
         graph, data = onnx.load(path, load_external_data=False).graph, path.parent / "test_data_set_0"
         feeds, outputs = (
             {
