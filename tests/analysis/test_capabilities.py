@@ -1,7 +1,8 @@
 from onnx_conformance.analysis import capabilities
-from onnx_conformance.analysis.table import load
+from onnx_conformance.analysis.table import compacted, load
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.spec.schemas import history
 
 
 def mod(type_name, casts="", **statuses):
@@ -69,3 +70,8 @@ def test_a_deprecated_operator_is_refused_or_run_or_got_wrong(write_journal):
         "runs it correctly",
         "wrong",
     ]
+
+
+def test_more_operators_than_a_byte_counts_need_no_runner_that_casts(write_journal):
+    rows = [Row(f"operators/{name}/v13/float32/basic", Verdict(Status.PASS)) for name in history()]
+    assert len(capabilities.type_support(compacted(load([write_journal(rows)])))) == len(rows) > 127

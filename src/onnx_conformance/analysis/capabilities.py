@@ -63,7 +63,8 @@ def type_support(results: Results) -> pd.DataFrame:
         .groupby(_KEY, observed=True)
         .agg(exact=("passed", "any"), lossy=("lost", "any"), cast=("cast", "first"))
     )
-    both = plain.join(cast.reindex(plain.index))
+    # pandas cannot align an empty index that has over 127 categories.
+    both = plain.reset_index().merge(cast.reset_index(), "left", _KEY).set_index(_KEY)
     is_answered = both["passed"] + both["mismatched"] > 0
     verdict = pd.Series("refused", both.index).case_when(
         [
