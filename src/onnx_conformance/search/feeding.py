@@ -116,12 +116,12 @@ def _crossings(schema: Schema) -> Iterator[tuple[str, str]]:
 
 def _with_blank_inputs(schema: Schema, calls: list[tuple[GeneratedRef, Sketch]]) -> Iterator[tuple[str, str]]:
     """For each number of optional inputs that a call leaves off, one that writes them as empty names."""
-    short = {len(call.nodes[0].input): ref for ref, call in reversed(calls) if not call.answer.unspecified}
-    for count, ref in sorted(short.items()):
+    seen: set[int] = set()
+    for ref, call in calls if schema.raw.max_input == len(schema.inputs) else ():
+        count = len(call.nodes[0].input)
         with suppress(*INVALID):
-            if count < len(schema.inputs) == schema.raw.max_input and _is_telling(
-                varied(ref.program(), _BLANK)
-            ):
+            if count not in (*seen, len(schema.inputs)) and _is_telling(varied(ref.program(), _BLANK)):
+                seen.add(count)
                 yield ref.id, _BLANK
 
 
