@@ -3,7 +3,8 @@
 python benchmarks/witnesses.py SEARCH_FOLDER...
 
 It writes what it learns into each `search.json` as `confirmed`, which `publish` keeps. A finding that no witness
-passes is printed as `UNCONFIRMED`, to be read against the specification.
+passes is printed as `UNCONFIRMED`. Witnesses vouch for the answer alone: some run invalid models too, so where the
+accused raises, read the specification as well.
 """
 
 import json
