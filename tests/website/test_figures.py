@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from onnx_conformance.analysis import reports
+from onnx_conformance.analysis.peers import Peers
 from onnx_conformance.analysis.summary import percent, summarize
 from onnx_conformance.analysis.table import load
 from onnx_conformance.results.history import History, Point
@@ -165,3 +166,13 @@ def test_a_trend_joins_only_runs_of_the_same_cases(write_journal, tmp_path):
     results = load([write_journal(negation("p"))])
     site = render_site(results, tmp_path / "site", History({"backend": points})).parent
     assert "between 34 and 35" in (site / "runners/backend.html").read_text()
+
+
+def test_a_case_that_only_one_release_of_the_suite_scores_counts_for_nobody(write_journal):
+    def column(name, second, digest):
+        kept, changed = negation("pp")
+        return write_journal([kept, Row(changed.case, Verdict(Status(second)), digest=digest)], name)
+
+    results = load([column("older", "unspecified", "a"), column("newer", "wrong", "b")])
+    counted = results.table[Peers(results).shared(results.table)]
+    assert (sorted(counted["runner"]), set(counted["status"])) == (["newer", "older"], {"pass"})

@@ -49,6 +49,14 @@ def _breadth(column: Column, is_judged: bool) -> int:
     return 2 if column.is_scoped else {"smoke": 3, "core": 4, "full": 4}.get(column.profile, 2)
 
 
+def _rescored(table: pd.DataFrame) -> set[str]:
+    """The cases that one release of the suite left open and another scores, where the columns are from both."""
+    is_open = table["status"] == Status.UNSPECIFIED.value
+    rows = table.loc[table["case"].isin(table.loc[is_open, "case"]) & (table["digest"] != "")]
+    forms = is_open[rows.index].groupby([rows["case"], rows["digest"]], observed=True).any()
+    return set(forms.index.get_level_values("case")[~forms.to_numpy()])
+
+
 class Peers:
     def __init__(self, results: Results) -> None:
         table = results.table
@@ -65,6 +73,7 @@ class Peers:
             for c in results.columns
         }
         """How widely each was run. Only the order of these numbers means anything."""
+        self._rescored = _rescored(table)
 
     def shared(
         self, rows: pd.DataFrame, by: Sequence[str] = (), breadth: Mapping[str, int] | None = None
@@ -76,6 +85,7 @@ class Peers:
         runner, runners = pd.factorize(rows["runner"])
         has = np.zeros((len(cases), len(runners)), bool)
         has[case, runner] = ~rows["status"].isin(NO_VERDICT)
+        has[cases.isin(self._rescored)] = False
         firsts = rows[list(by)].iloc[np.unique(case, return_index=True)[1]]
         line = (
             firsts.groupby(list(by), observed=True).ngroup().to_numpy() if by else np.zeros(len(cases), int)
