@@ -1,5 +1,6 @@
 """An onnx with operators and versions that we have never read still works, and shows them as untested."""
 
+import json
 import subprocess
 import sys
 
@@ -29,7 +30,6 @@ def test_unknown_operators_and_versions_are_untested(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "('Frobnicate-1', 'no case is declared') ('Relu-30', 'newer than" in done.stdout
     assert ">Frobnicate</a>" in (tmp_path / "out/site/matrix.html").read_text()
-    assert (
-        "Frobnicate" not in (tmp_path / "out/site/data/matrix.js").read_text()
-    )  # So its cells are untested.
+    matrix = json.loads((tmp_path / "out/site/data/matrix.js").read_text().partition("=")[2].rstrip(";\n"))
+    assert list(matrix["subjects"]) == ["Relu"]  # So the cells of the others are untested.
     assert "No runner has a result for it." in (tmp_path / "out/site/operators/Frobnicate.html").read_text()
