@@ -10,7 +10,9 @@ from onnx_conformance.analysis.table import load
 from onnx_conformance.publishing.publish import publish
 from onnx_conformance.results.history import read_history
 from onnx_conformance.results.rows import Row
+from onnx_conformance.results.snapshot import NAME, read_snapshot, write_snapshot
 from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.spec.facts import REVISION
 
 CASES = {name: f"operators/{name}/v13/float32/basic" for name in ("Abs", "Neg", "Relu", "Sign", "Gone")}
 WHOLE = {"Abs": "pass", "Neg": "pass", "Relu": "wrong"}
@@ -167,3 +169,19 @@ def test_the_options_in_a_journal_of_format_1_are_not_published(run, folder):
     path.write_text(path.read_text().replace('"format": 2', '"format": 1'))
     publish([old], folder)
     assert b"hunter2" not in lzma.decompress((folder / "snapshot.json.xz").read_bytes())
+
+
+def test_outdated_facts_are_renewed_in_every_column_if_the_case_has_the_same_nodes(
+    run, folder, write_journal
+):
+    """The digests are of no case of today's, as after a change to the data or the bounds."""
+    publish(run({"Abs": "pass", "Neg": "pass"}), folder)
+    outdated = {CASES["Abs"]: "Abs|13|T=float32|X:computed|", CASES["Neg"]: "Neg|6|T=float32|X:computed|"}
+    [sheet] = read_snapshot(folder / NAME)
+    sheet.fields["traits"][:] = [outdated[case] for case in sheet.fields["case"]]
+    write_snapshot([sheet], folder / NAME)
+    other = write_journal([Row(CASES["Sign"], Verdict(Status.PASS), digest="2")], "another", "other-run")
+    publish([other], folder)
+    traits = dict(load([folder]).table[["case", "traits"]].to_numpy())
+    assert REVISION in traits[CASES["Abs"]]
+    assert (traits[CASES["Neg"]], traits[CASES["Sign"]]) == (outdated[CASES["Neg"]], "")

@@ -18,7 +18,7 @@ from onnx_conformance.cases.catalogue import model_case
 from onnx_conformance.cases.suites import Tag, full_subject, tags_of
 from onnx_conformance.spec.facts import REVISION, described, text_of
 from onnx_conformance.spec.ids import CaseId
-from onnx_conformance.spec.uses import Use
+from onnx_conformance.spec.uses import Use, decode
 
 REAL_MODELS = Path(__file__).with_name("real_models.txt.xz")
 
@@ -32,32 +32,28 @@ def uses_of(model: ModelProto, feeds: Mapping[str, object]) -> list[Use]:
     return [use for _, use in described(inferred, model.graph, {**weights, **feeds})]
 
 
-def traits_of(case_id: str, digest: str) -> str:
-    """Empty for a case that says nothing about a model's nodes, or that is no longer what the digest was of."""
+def traits_of(case_id: str, digest: str, earlier: str = "") -> str:
+    """Empty for a case that says nothing about a model's nodes. An `earlier` text is kept until a better one is known.
+
+    A digest changes with the data and the bounds too. So today's case speaks for a result with another digest if it
+    has the operators, versions and types that `earlier` has.
+    """
     parts = CaseId.parse(case_id)
     tags, operator = tags_of(parts.suite, parts.subject, parts.scenario), full_subject(parts)
-    if not digest or not tags & (Tag.ONE_NODE | Tag.IN_GRAPHS) or Tag.RANDOM in tags:
-        return ""
+    if REVISION in earlier or not digest or not tags & (Tag.ONE_NODE | Tag.IN_GRAPHS) or Tag.RANDOM in tags:
+        return earlier
     case = model_case(case_id)
-    if case is None or case.digest != digest or case.must_refuse or case.files:
-        return ""
+    if case is None or case.must_refuse or case.files:
+        return earlier
     uses = uses_of(case.model, case.feeds[0])
     if Tag.ONE_NODE in tags:
         uses = [use._replace(sources=()) for use in uses if use.operator == operator][:1]
-    return text_of(uses)
+    is_the_same = case.digest == digest or _cells(uses) == _cells(decode(earlier))
+    return text_of(uses) if is_the_same else earlier
 
 
-def with_traits(
-    cases: Iterable[str], digests: Iterable[str], traits: Iterable[str], known: Mapping[str, str]
-) -> list[str]:
-    """`traits` with what is missing or outdated made anew. `known` has those of some digests already."""
-    found = {digest: text for digest, text in known.items() if REVISION in text}
-    filled = []
-    for case, digest, given in zip(cases, digests, traits, strict=True):
-        if REVISION not in given and digest not in found:
-            found[digest] = traits_of(case, digest)
-        filled.append(given if REVISION in given else found[digest] or given)
-    return filled
+def _cells(uses: Iterable[Use]) -> set[tuple[str, int, frozenset[str]]]:
+    return {(use.operator, use.version, use.types) for use in uses}
 
 
 @cache

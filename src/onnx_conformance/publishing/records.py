@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from onnx_conformance.analysis.faults import find_faults
 from onnx_conformance.analysis.summary import summarize
 from onnx_conformance.analysis.table import Results
 from onnx_conformance.cases.model_texts import model_text
-from onnx_conformance.cases.traits import with_traits
+from onnx_conformance.cases.traits import traits_of
 from onnx_conformance.publishing.store import Key, Store
 from onnx_conformance.results.history import Change, History, Point
 from onnx_conformance.results.sheets import UNBUILT, Sheet
@@ -28,17 +28,10 @@ def prepare(published: Store, changed: Mapping[Key, Comparison]) -> None:
     """Records the columns that have changed, cuts their surplus messages, and adds what is known of their cases."""
     if not changed:
         return
+    describe_cases(published)
     results = table.merge([sheet for key in changed for sheet in published.shown[key]])
     _record(published.history, results, changed)
-    known = {
-        digest: traits
-        for sheets in published.shown.values()
-        for sheet in sheets
-        for digest, traits in zip(sheet.fields["digest"], sheet.fields["traits"], strict=True)
-        if traits
-    }
     rows = results.table.assign(special=special.filled(results.table))
-    rows["traits"] = np.array(with_traits(rows["case"], rows["digest"], rows["traits"], known), object)
     rows["model"] = rows["model"].mask(rows["model"] == UNBUILT, "")
     faults = find_faults(rows).all
     for fault in (fault for fault in faults if fault.shows_its_model):
@@ -50,18 +43,25 @@ def prepare(published: Store, changed: Mapping[Key, Comparison]) -> None:
         sheets = published.shown[column.latest.runner, column.latest.build]
         for place, sheet in enumerate(sheets):
             theirs = own.loc[sheet.fields["case"]]
-            found = {name: theirs[name].to_numpy() for name in ("verdict", "traits", "special", "model")}
+            found = {name: theirs[name].to_numpy() for name in ("verdict", "special", "model")}
             sheets[place] = replace(sheet, fields=sheet.fields | found)
-    _share_traits(published, dict(zip(rows["digest"], rows["traits"], strict=True)))
 
 
-def _share_traits(published: Store, newest: Mapping[str, str]) -> None:
-    """A snapshot keeps one text for each case, so no column may hold an outdated one."""
+def describe_cases(published: Store) -> None:
+    """In every column, since `check` cannot weigh a case with outdated facts against one with today's."""
+    given: dict[tuple[str, str], str] = {}
+    for sheet in (sheet for sheets in published.shown.values() for sheet in sheets):
+        for key, text in zip(_keys(sheet), sheet.fields["traits"], strict=True):
+            given[key] = given.get(key) or text
+    found = {key: traits_of(*key, given[key]) for key in sorted(given)}
     for sheets in published.shown.values():
         for place, sheet in enumerate(sheets):
-            own = zip(sheet.fields["digest"], sheet.fields["traits"], strict=True)
-            traits = np.array([given and (newest.get(digest) or given) for digest, given in own], object)
+            traits = np.array([found[key] for key in _keys(sheet)], object)
             sheets[place] = replace(sheet, fields=sheet.fields | {"traits": traits})
+
+
+def _keys(sheet: Sheet) -> Iterator[tuple[str, str]]:
+    return zip(sheet.fields["case"], sheet.fields["digest"], strict=True)
 
 
 def _record(history: History, results: Results, comparisons: Mapping[Key, Comparison]) -> None:
