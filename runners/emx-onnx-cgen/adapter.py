@@ -12,6 +12,7 @@ import jinja2
 import onnx
 from emx_onnx_cgen import UnsupportedOpError, input_dim_overrides, onnx_backend
 from emx_onnx_cgen.codegen import c_emitter
+from emx_onnx_cgen.onnx_backend import backend
 
 COMPILER = os.environ.setdefault("CC", "cc").split()
 REFUSALS = re.compile(
@@ -38,6 +39,8 @@ class Templates(jinja2.BytecodeCache):
 
 
 c_emitter.Environment = partial(jinja2.Environment, bytecode_cache=Templates())
+# Its `--large-weight-threshold 0`. Weights past 100 KB would go to a file, which its `onnx.backend` does not write.
+backend.CompilerOptions = partial(backend.CompilerOptions, large_weight_threshold=0)
 
 
 def versions() -> dict[str, str]:
@@ -85,10 +88,15 @@ def _run(original: onnx.ModelProto, feeds: dict[str, Any]) -> list[Any]:
     model.CopyFrom(original)
     # This is its `--input-dim`. The generated program would otherwise take each open dimension to be 10.
     sizes = {
-        f"{dim.dim_param or f'{dim.input_name}:{dim.axis}'}={feeds[dim.input_name].shape[dim.axis]}"
+        f"{_key_of(dim)}={feeds[dim.input_name].shape[dim.axis]}"
         for dim in input_dim_overrides.collect_dynamic_input_dims(model)
         if feeds[dim.input_name] is not None
     }
     input_dim_overrides.apply_input_dim_overrides(model, input_dim_overrides.parse_input_dim_overrides(sizes))
     inputs = [feeds.get(value.name) for value in model.graph.input if value.name not in constants]
     return onnx_backend.run_model(model, inputs)
+
+
+def _key_of(dim: Any) -> str:
+    """It takes a dimension's name only if that is an identifier, which Paddle's `?` is not."""
+    return dim.dim_param if (dim.dim_param or "").isidentifier() else f"{dim.input_name}:{dim.axis}"

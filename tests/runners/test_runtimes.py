@@ -1,5 +1,6 @@
 """Each runtime's adapter, on its real backend."""
 
+import numpy as np
 import onnx
 import pytest
 
@@ -101,11 +102,18 @@ def test_iree_keeps_float64_and_unsigned_types(expect):
     expect("iree", EVERY_RUNTIME | own)
 
 
-def test_emx_onnx_cgen_is_told_open_dimensions(expect):
+def test_emx_onnx_cgen_is_told_open_dimensions_and_keeps_large_weights(expect, cli):
     own = {NEW_OPERATOR: "unsupported: UnsupportedOpError", OPEN_DIMENSIONS: "pass", STRINGS: "pass"}
     own["graphs/Relu/v13/float32/empty_batch"] = "unsupported: must be a positive integer"
     own[SHARED_DIMENSION] = "pass"
     expect("emx-onnx-cgen", EVERY_RUNTIME | own)
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 13]>
+        g (float[n, 200] x) => (float[n, 200] y) { y = MatMul(x, w) }""")
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = "?"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(200, dtype=np.float32), "w"))
+    onnx.save(model, cli.cwd / "model.onnx")
+    assert "Nothing goes wrong" in cli("diagnose", "model.onnx", "--runner", "emx-onnx-cgen").out
 
 
 @pytest.mark.parametrize(
