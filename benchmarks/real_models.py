@@ -24,9 +24,10 @@ from onnx_conformance.diagnosis.answers import Answer
 from onnx_conformance.diagnosis.check import Question
 from onnx_conformance.diagnosis.inputs import feeds_for
 from onnx_conformance.diagnosis.loading import load_structure, load_whole
-from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome, gather
+from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome
 from onnx_conformance.diagnosis.predicting.forecast import Forecast
-from onnx_conformance.diagnosis.predicting.stamps import Needs
+from onnx_conformance.diagnosis.predicting.gathering import gather
+from onnx_conformance.diagnosis.predicting.needs import Needs
 from onnx_conformance.locations import shipped
 from onnx_conformance.spec.uses import decode
 from onnx_conformance.suites.zoo.architectures import ModelRef

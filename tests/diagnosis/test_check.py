@@ -10,8 +10,11 @@ import pytest
 from onnx_conformance.cases.traits import of_real_models
 from onnx_conformance.diagnosis.check import Question
 from onnx_conformance.diagnosis.loading import load_structure
-from onnx_conformance.diagnosis.predicting.evidence import gather
+from onnx_conformance.diagnosis.predicting.evidence import Outcome
 from onnx_conformance.diagnosis.predicting.forecast import Forecast
+from onnx_conformance.diagnosis.predicting.gathering import gather
+from onnx_conformance.results.rows import Row
+from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.facts import REVISION, facts_of
 from onnx_conformance.suites.zoo import inventory
 
@@ -203,3 +206,49 @@ def test_live_runs_the_model(cli, saved):
     assert verdicts(cli, path, "--live") == {"onnxruntime": "no", "reference": "yes"}
     old = saved("g (float[2, 3] x) => (float[2, 3] y) { y = Softmax<axis = 0>(x) }", opset=11)
     assert verdicts(cli, old, "--live") == {"onnxruntime": "yes", "reference": "risky"}
+
+
+def test_a_model_of_real_size_is_no_yes_until_real_models_have_worked(cli, answer):
+    cli.run("operators/Relu/v14/float32", STAMPS, "--runner", "onnxruntime")
+
+    def chain(count):
+        nodes = " ".join(f"t{i + 1} = Relu(t{i})" for i in range(count))
+        return answer(f"g (float[2] t0) => (float[2] t{count}) {{ {nodes} }}")
+
+    assert chain(3).verdict == "yes"
+    [reason] = chain(50).reasons
+    assert (reason.verdict, "Too few real models" in reason.words) == ("unknown", True)
+
+
+def test_a_rank_that_only_the_run_decides_is_in_doubt_where_cases_like_it_fail(cli, answer, faulty):
+    has_no_rank = (
+        "not __import__('onnx').load_from_string(model).graph.input[0].type.tensor_type.HasField('shape')"
+    )
+    queries = ["Squeeze/v13/float32", "operators/Relu/v14/float32", "graphs/Cos/unknown_rank", STAMPS]
+    cli.run(*queries, "--runner", faulty("raise NotImplementedError", when=has_no_rank))
+    graph = "g (float[{}, 3] x) => (float[a, b] y) {{ t = Squeeze(x) u = Relu(t) y = Relu(u) }}"
+    assert "only the run decides" in repr(answer(graph.format("n")).reasons)
+    assert "only the run decides" not in repr(answer(graph.format(2)).reasons)
+
+
+def test_a_pass_on_one_cpu_does_not_speak_against_a_like_failure_on_another(write_journal):
+    results = {
+        "full_range/right:int8/zero_point:least": (Status.WRONG, "old"),
+        "full_range/right:int8/zero_point:zero": (Status.PASS, "new"),
+        "full_range/right:uint8/zero_point:zero": (Status.PASS, "old"),
+        "basic": (Status.PASS, "new"),
+    }
+    rows = [
+        Row(f"operators/MatMulInteger/v10/uint8/{case}", Verdict(status, cpu=cpu), digest="1")
+        for case, (status, cpu) in results.items()
+    ]
+    [evidence] = gather([write_journal(rows)], (), None)
+    assert evidence.outcomes.tolist() == [Outcome.WRONG, Outcome.NONE, Outcome.RIGHT, Outcome.RIGHT]
+
+
+def test_onnxruntimes_early_layer_normalization_is_named_as_such(cli, answer):
+    cli.run(STAMPS, "--runner", "onnxruntime")
+    graph = "g (float[2, 3] x, float[3] s) => (float[2, 3] y) { y = LayerNormalization(x, s) }"
+    [reason] = answer(graph, opset=14).reasons
+    assert reason.verdict == "unknown"
+    assert all(part in reason.words for part in ("only from opset 17", "onnxruntime's own"))

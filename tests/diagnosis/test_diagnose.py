@@ -239,3 +239,28 @@ def test_inputs_that_an_interface_cannot_express_are_bad_input(cli, saved):
     np.savez(cli.cwd / "inputs.npz", x=np.ones(2, np.float32), w=np.ones(2, np.float32))
     err = cli("diagnose", path, "--inputs", "inputs.npz", "--backend", "onnxruntime.backend", status=2).err
     assert "overrides an initializer" in err
+
+
+@pytest.mark.slow
+def test_a_layer_normalization_before_its_opset_is_the_fault_only_of_a_transformer_that_writes_it(cli, saved):
+    write_runner(cli.cwd / "optimizer", "transformer")
+    adapter, runner = (
+        cli.cwd / "optimizer/adapter.py",
+        ("--runner", "./optimizer", "--python", sys.executable),
+    )
+    graph = "g (float[2, 3] x, float[3] s) => (float[2, 3] y) {{ t = Tanh(x) y = {}(t, s) }}"
+    given = saved(graph.format("LayerNormalization"), opset=14)
+    for arguments in (("--runner", "onnxruntime"), runner):
+        assert "onnxruntime's own operator" in cli("diagnose", given, *arguments).out
+    fuse = """
+_keep = transform
+
+def transform(model):
+    import onnx
+    fused = onnx.load_from_string(_keep(model))
+    for node in fused.graph.node:
+        node.op_type = node.op_type.replace("Mul", "LayerNormalization")
+    return fused.SerializeToString()
+"""
+    adapter.write_text(adapter.read_text() + fuse)
+    assert "validity:" in cli("diagnose", saved(graph.format("Mul"), opset=14), *runner, status=1).out

@@ -130,13 +130,16 @@ class Results:
         return self.table[~(has_core & self.table["beyond_core"])]
 
 
-def read_sheets(runs: Sequence[Path]) -> Iterator[Sheet]:
-    """The journals and snapshots that are named, and those in the folders that are."""
+def read_sheets(runs: Sequence[Path], wanted: Callable[[Header], bool] = lambda _: True) -> Iterator[Sheet]:
+    """The journals and snapshots that are named, and those in the folders that are. `wanted` keeps only some."""
     for run in runs:
         if not run.exists():
             raise InputError(f"{run} does not exist.")
         for path in _results_in(run) if run.is_dir() else [run]:
-            yield from snapshot.read_snapshot(path) if path.suffix == ".xz" else [sheets.of_journal(path)]
+            if path.suffix == ".xz":
+                yield from snapshot.read_snapshot(path, wanted)
+            elif wanted((sheet := sheets.of_journal(path)).latest):
+                yield sheet
 
 
 def _results_in(folder: Path) -> list[Path]:

@@ -1,5 +1,7 @@
 """The commands about a user's model, and about one failure."""
 
+import atexit
+import gc
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -53,6 +55,8 @@ def check(
     The exit status is 1 if a runner that you named will not run it or, with none named, if none will.
     It is 2 if the model is not valid.
     """
+    gc.set_threshold(100_000)  # The results stay to the end, and each collection would go through them.
+    atexit.register(gc.freeze)
     from onnx_conformance.diagnosis import check as checking
     from onnx_conformance.diagnosis import loading
     from onnx_conformance.diagnosis.answers import as_json, text

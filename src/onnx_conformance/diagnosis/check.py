@@ -8,11 +8,11 @@ from pathlib import Path
 
 from onnx_conformance.diagnosis.answers import CAVEAT, Answer, Finding, Reason
 from onnx_conformance.diagnosis.loading import Structure
-from onnx_conformance.diagnosis.predicting.causes import Model
 from onnx_conformance.diagnosis.predicting.caveats import of_special_data
-from onnx_conformance.diagnosis.predicting.evidence import gather
 from onnx_conformance.diagnosis.predicting.forecast import Forecast
-from onnx_conformance.diagnosis.predicting.stamps import Needs
+from onnx_conformance.diagnosis.predicting.gathering import gather
+from onnx_conformance.diagnosis.predicting.matches import Model
+from onnx_conformance.diagnosis.predicting.needs import Needs
 from onnx_conformance.diagnosis.validity import Fault, label
 from onnx_conformance.spec.facts import described, distinct
 from onnx_conformance.spec.uses import Use
@@ -42,6 +42,8 @@ class Question:
         reasons = [*self._invalid, *self._needs.reasons(forecast.evidence), *self._with_nodes(findings)]
         if all(reason.verdict != "no" for reason in reasons):
             reasons += self._with_nodes(of_special_data(forecast.evidence, self.model))
+        if all(reason.verdict == CAVEAT for reason in reasons):
+            reasons += self._needs.doubts(forecast.evidence)
         column = forecast.evidence.column
         return Answer(
             [reason for reason in reasons if reason.verdict != CAVEAT],

@@ -23,6 +23,7 @@ from onnx_conformance.errors import InputError
 from onnx_conformance.oracle import UnknownOperatorError
 from onnx_conformance.oracle.arithmetic import FLOAT16, FLOAT32
 from onnx_conformance.oracle.evaluator import one_pass, value_of
+from onnx_conformance.oracle.graphs import opsets_of
 from onnx_conformance.oracle.trial import Trial
 from onnx_conformance.spec.types import DType, limits
 from onnx_conformance.spec.values import Value
@@ -138,7 +139,8 @@ class Trace:
                 return results
             self.invalid[place] = why
         except UnknownOperatorError as error:
-            why = str(error)
+            opset = opsets_of(self.network.model).get("", 0)
+            why = (not node.domain and validity.ahead_of_its_opset(node.op_type, opset)) or str(error)
         except InvalidModelError as error:
             raise InputError(f"The model is not valid: {error}.") from error
         except MEANINGLESS as error:

@@ -20,6 +20,7 @@ from onnx_conformance.diagnosis.distances import distance
 from onnx_conformance.diagnosis.networks import Piece
 from onnx_conformance.diagnosis.sending import Sender
 from onnx_conformance.diagnosis.tracing import MEANINGLESS, Trace
+from onnx_conformance.diagnosis.validity import excuse_inherited
 from onnx_conformance.judging import models, transformers
 from onnx_conformance.judging.closeness import size_of
 from onnx_conformance.oracle import Answer, Arithmetic, UnknownOperatorError, best_values, evaluate
@@ -114,9 +115,11 @@ class Bench:
         if reply.outcome == "outputs":
             return None
         try:
-            verdict = transformers.judge_form(model, onnx.load_from_string(reply.model))
+            transformed = onnx.load_from_string(reply.model)
         except DecodeError as error:
-            verdict = Verdict(Status.WRONG, str(error), Stage.VALIDITY)
+            return Verdict(Status.WRONG, str(error), Stage.VALIDITY).tidied()
+        excuse_inherited(model, transformed)
+        verdict = transformers.judge_form(model, transformed)
         return verdict and verdict.tidied()
 
     def _answer(self, piece: Piece, reply: Reply) -> Value:

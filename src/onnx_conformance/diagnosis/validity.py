@@ -20,13 +20,15 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, help
 from onnx.external_data_helper import uses_external_data
 
 from onnx_conformance.oracle.graphs import opsets_of
-from onnx_conformance.spec.checking import UNCHECKED_DOMAIN
+from onnx_conformance.spec.checking import hide_from_the_checker
 from onnx_conformance.spec.nesting import nodes_of, reads, subgraphs, tensors_in
-from onnx_conformance.spec.schemas import REVIEWED, Schema, in_force, plain_domain
+from onnx_conformance.spec.schemas import REVIEWED, Schema, history, in_force, plain_domain
 from onnx_conformance.spec.types import describe
 
 REJECTIONS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 KEPT_ELEMENTS = 1024
+_EARLY_IN_ONNXRUNTIME = {"LayerNormalization"}
+"""Its optimizer writes them in the default domain at any opset."""
 _IN_MEMORY = "#"
 """The checker does not look on disk for external data whose location starts with this."""
 
@@ -64,6 +66,17 @@ def _schema_of(node: NodeProto, opsets: Mapping[str, int]) -> Schema | None:
     if schema is None or schema.is_vendors or schema.deprecated:
         return None
     return schema if opset <= REVIEWED.get(domain, 0) else None
+
+
+def ahead_of_its_opset(operator: str, opset: int) -> str:
+    """Empty unless ONNX has an operator of this name, but only from a later opset."""
+    versions = history().get(operator, [])
+    if not versions or versions[0].domain or versions[0].version <= opset:
+        return ""
+    words = f"{operator} is ONNX's only from opset {versions[0].version}, and the model has {opset}"
+    return words + ". There it is onnxruntime's own operator, which the suite does not test" * (
+        operator in _EARLY_IN_ONNXRUNTIME
+    )
 
 
 def has_values(tensor: TensorProto) -> bool:
@@ -108,11 +121,21 @@ def require_well_formed(structure: ModelProto) -> None:
     }
     for node in nodes_of(model):
         node.domain = plain_domain(node.domain)
-        if node.domain in REVIEWED and node.domain in opsets and _schema_of(node, opsets) is None:
-            node.domain = UNCHECKED_DOMAIN
-    for body in (model, *model.functions):
-        body.opset_import.append(helper.make_opsetid(UNCHECKED_DOMAIN, 1))
+    standard = REVIEWED.keys() & opsets.keys()
+    hide_from_the_checker(model, lambda node: node.domain in standard and _schema_of(node, opsets) is None)
     onnx.checker.check_model(model)
+
+
+def excuse_inherited(original: ModelProto, transformed: ModelProto) -> None:
+    """An operator ahead of its opset is not the transformer's fault if it was given one. Any other is."""
+    opset = opsets_of(original).get("", 0)
+    given = {
+        node.op_type
+        for node in nodes_of(original)
+        if not node.domain and ahead_of_its_opset(node.op_type, opset)
+    }
+    if given:
+        hide_from_the_checker(transformed, lambda node: not node.domain and node.op_type in given)
 
 
 def inlined(structure: ModelProto) -> ModelProto:

@@ -6,7 +6,7 @@ import json
 import lzma
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
@@ -86,38 +86,48 @@ def is_snapshot(path: Path) -> bool:
     return path.name == NAME
 
 
-def read_snapshot(path: Path) -> list[Sheet]:
+def read_snapshot(path: Path, wanted: Callable[[Header], bool] = lambda _: True) -> list[Sheet]:
+    """`wanted` keeps only some sheets, by their latest headers."""
     try:
         document = json.loads(lzma.decompress(path.read_bytes()))
         if document["format"] > FORMAT:
             raise InputError(f"{path} has format {document['format']}, which needs a newer onnx-conformance.")
-        return _sheets(path, document)
+        return _sheets(path, document, wanted)
     except (lzma.LZMAError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is damaged or is not a snapshot ({error!r}).") from error
 
 
-def _sheets(path: Path, document: dict[str, Any]) -> list[Sheet]:
+def _sheets(path: Path, document: dict[str, Any], wanted: Callable[[Header], bool]) -> list[Sheet]:
     texts, cases = np.array([*document["texts"], ""], object), document["cases"]
     cases = dict.fromkeys(("special", "model"), [-1] * len(cases["case"])) | cases
     shared = {name: np.array(cases[name], object) for name in ("case", "digest")}
     shared |= {name: texts[cases[name]] for name in _TEXTS_OF_A_CASE}
     shared |= {name: np.array(cases[name], bool) for name in FLAGS}
     verdicts = np.array([Verdict.of_record(record) for record in document.get("verdicts", [])], object)
+    need_no_rule = _need_no_rule(verdicts)
 
     sheets = []
     for stored in document["runners"]:
         headers = [journal.parse_header(path, header) for header in stored["headers"]]
+        if headers and not wanted(headers[-1]):
+            continue
         places = np.cumsum(stored["steps"], dtype=int)
         fields = {name: values[places] for name, values in shared.items()}
         if document["format"] == 1:
             fields["verdict"] = _verdicts_of_format_1(stored, headers, fields["case"], texts)
+            is_without_rule = _need_no_rule(fields["verdict"])
         else:
-            fields["verdict"] = verdicts[stored["verdict"]]
+            numbers = np.array(stored["verdict"], int)
+            fields["verdict"], is_without_rule = verdicts[numbers], need_no_rule[numbers]
         if len(fields["verdict"]) != len(places) or not headers:
             raise ValueError("its lists differ in length")
-        fields["requirement"][[v.status in _NEED_NO_RULE for v in fields["verdict"]]] = ""
+        fields["requirement"][is_without_rule] = ""
         sheets.append(Sheet(headers, fields))
     return sheets
+
+
+def _need_no_rule(verdicts: Any) -> Any:
+    return np.array([verdict.status in _NEED_NO_RULE for verdict in verdicts], bool)
 
 
 def _verdicts_of_format_1(stored: dict[str, Any], headers: list[Header], cases: Any, texts: Any) -> Any:

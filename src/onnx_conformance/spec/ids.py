@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 FOLDERS = "cases"
 """The suite of a user's own test folders, whose ids are their paths."""
@@ -11,8 +12,7 @@ FOLDERS = "cases"
 _GENERATED = re.compile(r"([^/]+)/([A-Z]\w*)/v(\d+)/([^/]+)/([^/]+)(?:/(.*))?")
 
 
-@dataclass(frozen=True, slots=True)
-class CaseId:
+class CaseId(NamedTuple):
     """`SUITE/SUBJECT/vVERSION/TYPE/SCENARIO/PARAMETER...`. A test folder's has only a suite and a scenario."""
 
     text: str

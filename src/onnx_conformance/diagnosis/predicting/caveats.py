@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from onnx_conformance.analysis.special import in_words
 from onnx_conformance.diagnosis.answers import CAVEAT, Finding, Reason
-from onnx_conformance.diagnosis.predicting.causes import Model
 from onnx_conformance.diagnosis.predicting.cells import title
 from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome
+from onnx_conformance.diagnosis.predicting.matches import Model
 from onnx_conformance.spec.facts import facts_of
 from onnx_conformance.spec.uses import Use, decode
 

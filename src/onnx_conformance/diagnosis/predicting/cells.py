@@ -11,7 +11,11 @@ import numpy as np
 from onnx_conformance.cases.suites import Tag
 from onnx_conformance.diagnosis.answers import Cited, Reason
 from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome
-from onnx_conformance.diagnosis.predicting.examples import Flags, is_unusual, members
+from onnx_conformance.diagnosis.predicting.examples import Flags, members
+from onnx_conformance.diagnosis.predicting.plausibility import (
+    is_unusual,
+)
+from onnx_conformance.diagnosis.validity import ahead_of_its_opset
 from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.facts import facts_of
 from onnx_conformance.spec.schemas import in_force, versions_named
@@ -41,7 +45,8 @@ class Cells:
 
     def objection_to(self, use: Use, opset: int) -> Reason | None:
         if not use.version:
-            return Reason("unknown", f"{use.operator} is not an operator that the suite knows at this opset")
+            words = f"{use.operator} is not an operator that the suite knows at this opset"
+            return Reason("unknown", ahead_of_its_opset(use.operator, opset) or words)
         if not use.types and next(s for s in versions_named(use.operator) if s.version == use.version).types:
             return Reason("unknown", f"The types of {use.operator} could not be inferred")
         if lacking := self.without_an_answer(use):

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from onnx_conformance.analysis import special, table
 from onnx_conformance.analysis.causes import gist
 from onnx_conformance.analysis.table import Column
-from onnx_conformance.cases import traits
-from onnx_conformance.cases.suites import Tag, full_subject, tags_of, versions_of
+from onnx_conformance.cases.suites import Tag
 from onnx_conformance.diagnosis.answers import Cited
 from onnx_conformance.diagnosis.locate import gives_no_answer
-from onnx_conformance.diagnosis.predicting.examples import Examples, Flags, is_unusual, members
-from onnx_conformance.results.sheets import Sheet
-from onnx_conformance.results.verdicts import BY_VALUES, MISMATCHES, SCORED, Status, Verdict
-from onnx_conformance.spec.ids import CaseId
+from onnx_conformance.diagnosis.predicting.examples import Examples, Flags, members
+from onnx_conformance.diagnosis.predicting.plausibility import (
+    is_unusual,
+)
+from onnx_conformance.results.verdicts import MISMATCHES, Verdict
 from onnx_conformance.spec.uses import Use
-from onnx_conformance.workers.roles import RUN_MODELS, TAKE_PROGRAMS
-
-_ABOUT_NODES = Tag.ONE_NODE | Tag.IN_GRAPHS | Tag.REAL_MODELS
 
 
 class Outcome(IntEnum):
@@ -107,14 +102,9 @@ class Evidence:
             flags[own.cases[np.array([not each <= answered for each in cells], bool)[numbers]]] = True
         return flags
 
-    @cached_property
-    def symptoms(self) -> NDArray[Any]:
-        """The same number for the failures that may have one cause."""
-        numbers: dict[Hashable, int] = {}
-        found = np.zeros(len(self.outcomes), int)
-        failing = self.where(Outcome.WRONG, Outcome.NO_ANSWER) & ~self.is_explained
-        found[failing] = [numbers.setdefault(_symptom(v), len(numbers) + 1) for v in self.verdicts[failing]]
-        return found
+    def symptom(self, case: int) -> Hashable:
+        """The same for the failures that may have one cause."""
+        return _symptom(self.verdicts[case])
 
     def having(self, operator: str, facts: Iterable[str], cases: Flags) -> int:
         """The operator's examples in these cases that have the facts."""
@@ -149,118 +139,5 @@ class Evidence:
 def _symptom(verdict: Verdict) -> Hashable:
     """A message's last plain words, since its start tells where the backend was and its end what was amiss."""
     words = gist(verdict.reason, "").split() if verdict.status not in MISMATCHES else []
-    return (
-        verdict.status,
-        gives_no_answer(verdict),
-        *[word for word in words if word.isalpha() and word.islower()][-3:],
-    )
-
-
-def gather(
-    runs: Sequence[Path], runners: Collection[str], operators: Collection[str] | None
-) -> list[Evidence]:
-    """For the runners that are named, or else for all that run models.
-
-    A journal does not describe its cases, so they are built: those that concern `operators`, or with None all.
-    """
-    everyone = table.by_column(list(table.read_sheets(runs)))
-    columns = {name: own for name, own in everyone.items() if _is_wanted(name, own, runners)}
-    sheets = [sheet for own in columns.values() for sheet in own]
-    examples = Examples(_traits(sheets, operators))
-    places = {case.text: place for place, case in enumerate(examples.ids)}
-    needs = _special_needs(sheets)
-    return [_evidence(name, own, examples, places, needs) for name, own in columns.items()]
-
-
-def _is_wanted(name: str, sheets: Sequence[Sheet], runners: Collection[str]) -> bool:
-    header = sheets[-1].latest
-    if runners:
-        return (header.runner in runners or name in runners) and header.role not in TAKE_PROGRAMS
-    suites = [case.partition("/")[0] for sheet in sheets for case in sheet.fields["case"][::16]]
-    is_for_training = 2 * sum(Tag.DERIVATIVES in tags_of(suite) for suite in suites) > len(suites)
-    return header.role in RUN_MODELS and not is_for_training
-
-
-def _traits(sheets: Sequence[Sheet], operators: Collection[str] | None) -> dict[str, str]:
-    """Of the cases that say something about a model."""
-    texts: dict[str, str] = {}
-    digests: dict[str, str] = {}
-    for sheet in sorted(sheets, key=lambda sheet: sheet.latest.started):
-        cases, own = sheet.fields["case"], sheet.fields["traits"]
-        if (has_some := own != "").any():
-            texts.update(zip(cases[has_some], own[has_some], strict=True))
-            digests.update(dict.fromkeys(cases[~has_some], ""))
-        else:
-            digests.update(zip(cases, sheet.fields["digest"], strict=True))
-    for case, digest in digests.items():
-        parts = CaseId.parse(case)
-        tags = tags_of(parts.suite, parts.subject, parts.scenario)
-        is_topic = not versions_of(parts.suite, parts.subject) or Tag.SPELLED_OUT in tags
-        if Tag.REAL_MODELS in tags:
-            texts[case] = traits.of_real_models().get(case, "")
-        elif case not in texts and tags & _ABOUT_NODES:
-            concerns = operators is None or is_topic or full_subject(parts) in operators
-            texts[case] = traits.traits_of(case, digest) if concerns else ""
-    return texts
-
-
-def _special_needs(sheets: Sequence[Sheet]) -> dict[tuple[str, str], str]:
-    """By runner and case."""
-    failures = [
-        sheet.only(_by_verdict(sheet, lambda v: v.status in BY_VALUES).astype(bool)) for sheet in sheets
-    ]
-    if not failures:
-        return {}
-    rows = table.merge(failures).table
-    kinds = special.needed(rows)
-    rows = rows[kinds != ""]
-    return dict(zip(zip(rows["runner"], rows["case"], strict=True), kinds[kinds != ""], strict=True))
-
-
-def _by_verdict(sheet: Sheet, function: Any) -> NDArray[Any]:
-    """Equal verdicts are mostly one object, which is read once."""
-    verdicts = sheet.fields["verdict"]
-    _, firsts, codes = np.unique(
-        np.fromiter(map(id, verdicts), np.int64), return_index=True, return_inverse=True
-    )
-    return np.array([function(verdict) if verdict else 0 for verdict in verdicts[firsts]], np.int8)[codes]
-
-
-def _outcome(verdict: Verdict) -> Outcome:
-    if verdict.status not in SCORED:
-        return Outcome.NONE
-    return (
-        Outcome.RIGHT
-        if verdict.status is Status.PASS
-        else Outcome.NO_ANSWER
-        if gives_no_answer(verdict)
-        else Outcome.WRONG
-    )
-
-
-def _evidence(
-    name: str,
-    sheets: Sequence[Sheet],
-    examples: Examples,
-    places: Mapping[str, int],
-    needs: Mapping[tuple[str, str], str],
-) -> Evidence:
-    """Of two results for a case, the later counts."""
-    outcomes, verdicts = np.zeros(len(places), np.int8), np.empty(len(places), object)
-    for sheet in sheets:
-        own = np.array([places.get(case, -1) for case in sheet.fields["case"]], int)
-        found = _by_verdict(sheet, _outcome)
-        counts = (own >= 0) & (found != Outcome.NONE)
-        outcomes[own[counts]], verdicts[own[counts]] = found[counts], sheet.fields["verdict"][counts]
-    kinds = {
-        places[case]: kind for (runner, case), kind in needs.items() if runner == name and case in places
-    }
-    kinds = {case: kind for case, kind in kinds.items() if _may_be_by_values(verdicts[case])}
-    outcomes[list(kinds)] = Outcome.SPECIAL
-    column = Column(name, [header for sheet in sheets for header in sheet.headers], True)
-    return Evidence(column, examples, outcomes, verdicts, kinds)
-
-
-def _may_be_by_values(verdict: Verdict) -> bool:
-    """No data makes a transformer write an invalid model."""
-    return verdict.status is Status.CRASH or _outcome(verdict) is Outcome.WRONG
+    plain = [word for word in words if word.isalpha() and word.islower()]
+    return verdict.status, gives_no_answer(verdict), *plain[-3:]

@@ -5,7 +5,6 @@ A set of examples is an int with a bit for each, so that the examples which have
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onnx_conformance.cases.suites import Tag, full_subject, tags_of
+from onnx_conformance.diagnosis.predicting.plausibility import UPSTREAM, weight_of
 from onnx_conformance.spec.facts import SENTINEL, facts_of, spelled_out
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.uses import Use, decode
@@ -22,83 +22,16 @@ from onnx_conformance.spec.uses import Use, decode
 Key = tuple[str, ...]
 """An operator, or the two at the ends of an edge."""
 Flags = NDArray[np.bool_]
-UPSTREAM = "^"
-"""In front of a fact of the node that an edge comes from."""
-
-
-_PLAIN = (
-    "=default",
-    "=absent",
-    "=given",
-    "=one",
-    "kernel_shape=other",
-    "axis=other",
-    "axes=other",
-    "=float32",
-)
-_INCIDENTAL = (
-    ":fed",
-    ":omitted",
-    ":stated",
-    ":shared",
-    ":long",
-    ":several-elements",
-    ":not-zero",
-    ":constant-node",
-)
-_OF_THE_SURROUNDINGS = ("result:", "read-by:", "model:")
-
-_CIRCUMSTANCE = re.compile(
-    r"version:|model:|result:|read-by:|:from-[A-Z]|rank|dimension|-shape$|-elements$|shapes:dynamic|=float32$"
-    r"|:(long|broadcast|fed|shared|omitted|stated|constant-node|unsorted|above-one|not-zero)$"
-)
-
 _BESIDE = {"Initializers", "empty_batch"}
 """Subjects and scenarios about how a model is stored or fed."""
 
 Facts = frozenset[str]
 
 
-def is_unusual(fact: str) -> bool:
-    """Whether a case goes out of its way to have it."""
-    is_a_setting = "=" in fact and not fact.endswith(_PLAIN)
-    is_full_range = fact.endswith(":beyond-7-bits") and "zero_point" not in fact
-    return (
-        is_a_setting
-        or is_full_range
-        or fact.endswith(("shapes:empty", "inputs:all-constant", "inside:subgraph"))
-    )
-
-
-@cache
-def is_circumstance(fact: str) -> bool:
-    """Whether it is of sizes, spellings or surroundings, and not of what the nodes do."""
-    return bool(_CIRCUMSTANCE.search(fact))
-
-
-@cache
-def weight_of(fact: str) -> float:
-    """How plausible it is as a part of a cause."""
-    own = fact.removeprefix(UPSTREAM)
-    if is_unusual(own):
-        return 0.4
-    is_incidental = (
-        own.endswith((*_INCIDENTAL, *_PLAIN)) or own.startswith(_OF_THE_SURROUNDINGS) or ":from-" in own
-    )
-    return 0.05 if is_incidental else 0.15
-
-
 def facts_at(uses: Sequence[Use]) -> frozenset[str]:
     """Of a node, or of the two ends of an edge."""
     *upstream, use = uses
     return facts_of(use).union(UPSTREAM + fact for each in upstream for fact in facts_of(each))
-
-
-def places_in(uses: Sequence[Use]) -> Iterator[tuple[int, ...]]:
-    """Each node and each edge."""
-    for place, use in enumerate(uses):
-        yield (place,)
-        yield from ((source, place) for source in use.sources)
 
 
 def common(sets: Iterable[int], among: int) -> int:
@@ -240,8 +173,7 @@ class Examples:
         firsts: dict[str, int] = {}
         is_real = self.tagged(Tag.REAL_MODELS)
         names = (case.subject if is_so else case.text for case, is_so in zip(self.ids, is_real, strict=True))
-        self.witnesses = np.array([firsts.setdefault(name, len(firsts)) for name in names], int)
-        """The same number for the forms of one architecture, which are much alike."""
+        self._witnesses = np.array([firsts.setdefault(name, len(firsts)) for name in names], int)
         self.is_beside_its_nodes = np.array(
             [not _BESIDE.isdisjoint((c.subject, c.scenario)) for c in self.ids], bool
         )
@@ -276,6 +208,10 @@ class Examples:
 
     def tagged(self, tags: Tag) -> Flags:
         return self.tags & int(tags) != 0
+
+    def breadth(self, cases: NDArray[Any]) -> int:
+        """How many they are, with the forms of one architecture as one, since those are much alike."""
+        return len(set(self._witnesses[cases].tolist()))
 
     def of_scenario(self, subject: str, scenario: str) -> Flags:
         return self.scenarios == self._scenarios.get((subject, scenario), -1)

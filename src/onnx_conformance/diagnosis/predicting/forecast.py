@@ -11,18 +11,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from onnx_conformance.diagnosis.answers import Finding, Reason
-from onnx_conformance.diagnosis.predicting.causes import Causes, Match, Model
+from onnx_conformance.diagnosis.predicting.causes import Causes
 from onnx_conformance.diagnosis.predicting.cells import Cells, title, verb
 from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome
-from onnx_conformance.diagnosis.predicting.examples import UPSTREAM, Facts, is_unusual
+from onnx_conformance.diagnosis.predicting.examples import Facts
+from onnx_conformance.diagnosis.predicting.matches import Match, Model
 from onnx_conformance.diagnosis.predicting.patterns import Patterns
+from onnx_conformance.diagnosis.predicting.plausibility import (
+    UPSTREAM,
+    is_unusual,
+)
+from onnx_conformance.diagnosis.predicting.ranks import of_open_ranks
 from onnx_conformance.spec.schemas import in_force, versions_named
 from onnx_conformance.spec.uses import Use
 
-_NO, _UNKNOWN, _RISKY = 0.6, 0.1, 0.35
+_NO, _UNKNOWN, _RISKY = 0.9, 0.15, 0.35
 """The least chances for these verdicts. docs/models.md says which models they were chosen on."""
 _USUAL_TYPES = ("float32", "int64", "int32", "float16", "float64", "uint8")
-_UNTOLD = re.compile(r"^version:|:several-elements$|inputs:data$")
+_UNTOLD = re.compile(r"^version:|inputs:data$")
 _NOT_CONSTANT = (":computed", ":varies", ":derived")
 
 
@@ -41,12 +47,18 @@ class Forecast:
             if reason := self._cells.objection_to(use, opset):
                 way_out = self._way_out(use) if reason.verdict == "no" else ""
                 found.append((replace(reason, way_out=way_out), [place]))
-        for causes in (self._failures, self._mistakes):
-            if all(reason.verdict != "no" for reason, _ in found):
-                found += [
-                    (self._in_words(match, model, causes), match.places) for match in self._met(model, causes)
-                ]
-        return found
+        if any(reason.verdict == "no" for reason, _ in found):
+            return found
+        failures = self._findings(model, self._failures)
+        if any(reason.verdict == "no" for reason, _ in failures):
+            return found + failures
+        mistakes = self._findings(model, self._mistakes)
+        # One bug may give a wrong answer in one case and an error in the next. `risky` says more of it.
+        failures = [(reason, nodes) for reason, nodes in failures if all(nodes != own for _, own in mistakes)]
+        return [*found, *of_open_ranks(self.evidence, model), *failures, *mistakes]
+
+    def _findings(self, model: Model, causes: Causes) -> list[Finding]:
+        return [(self._in_words(match, model, causes), match.nodes) for match in self._met(model, causes)]
 
     def _met(self, model: Model, causes: Causes) -> Iterator[Match]:
         """Nodes are told of once, for their likeliest fault."""
@@ -56,13 +68,13 @@ class Forecast:
                 counts = match.chance.possible >= _RISKY
             else:
                 counts = match.chance.possible >= _UNKNOWN and not match.is_of_data
-            if counts and not told.issuperset(match.places):
-                told.update(match.places)
+            if counts and not told.issuperset(match.nodes):
+                told.update(match.nodes)
                 yield match
 
     def _in_words(self, match: Match, model: Model, causes: Causes) -> Reason:
         key, cited = match.key, self.evidence.cited(match.cases)
-        use = next(model.uses[place] for place in match.places if model.uses[place].operator == key[-1])
+        use = next(model.uses[place] for place in match.nodes if model.uses[place].operator == key[-1])
         subject = " → ".join(key) if len(key) > 1 else title(use)
         telling = (fact for fact in match.cause if not _UNTOLD.search(fact))
         if conditions := sorted(_with_its_owner(fact, key) for fact in telling):

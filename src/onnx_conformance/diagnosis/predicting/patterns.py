@@ -11,18 +11,14 @@ from functools import cache, reduce
 from itertools import chain, filterfalse
 from operator import or_
 
-from onnx_conformance.diagnosis.predicting.causes import BY_LIKENESS, Chance, Match, Model, is_near
 from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome
-from onnx_conformance.diagnosis.predicting.examples import (
-    Facts,
-    Key,
-    Table,
-    facts_at,
+from onnx_conformance.diagnosis.predicting.examples import Facts, Key, Table, facts_at, members
+from onnx_conformance.diagnosis.predicting.faults import NO_CHANCE
+from onnx_conformance.diagnosis.predicting.matches import BY_LIKENESS, Chance, Match, Model, Place, is_near
+from onnx_conformance.diagnosis.predicting.plausibility import (
     is_circumstance,
     is_unusual,
-    members,
 )
-from onnx_conformance.spec.facts import guesses_in
 
 _ODDS = 3
 """A pattern fails often if it works at most so many times for each failure."""
@@ -46,26 +42,35 @@ class Patterns:
         )
 
     def met_by(self, model: Model, outcome: Outcome) -> Iterator[Match]:
+        """A node that keeps a model from running does so alone, and is left to the causes."""
         told: set[int] = set()
         for key in (key for key in model.places if len(key) > 1 or outcome is Outcome.WRONG):
             table = self.examples.table(key)
-            for places, facts in model.places[key] if self._of(table, outcome) else ():
-                known = facts - guesses_in(facts) if outcome is Outcome.NO_ANSWER else facts
-                for example in self._contained(table, known, self._of(table, outcome)):
-                    shared, case = self._pattern(table, example) & known, int(table.cases[example])
+            for place in model.places[key]:
+                facts = place.known(outcome)
+                for example in self._contained(table, facts, self._of(table, outcome)):
+                    shared, case = self._pattern(table, example) & facts, int(table.cases[example])
                     if case in told or not (
                         self._fails_often(table, shared) and self._has_most_of(model, case, key)
                     ):
                         continue
-                    in_use = table.having_all(shared, self._of(table, Outcome.RIGHT, True))
-                    if not is_near(
-                        2 * table.distance([model.uses[place] for place in places], in_use), facts
-                    ):
+                    if not self._works_in_use(table, shared, place):
                         told.add(case)
-                        yield Match(
-                            key, [case], False, Chance(BY_LIKENESS), self._rare(table, shared), list(places)
-                        )
+                        cause = self._telling(table, shared)
+                        yield Match(key, [case], False, Chance(BY_LIKENESS), cause, list(place.nodes))
                     break
+
+    def _works_in_use(self, table: Table, pattern: Facts, place: Place) -> bool:
+        """Whether right real models that have it are very near, or are several and nearer than what fails."""
+        in_use = table.having_all(pattern, self._of(table, Outcome.RIGHT, True))
+        distance = table.distance(place.uses, in_use)
+        is_nearer = distance < table.distance(place.uses, table.having_all(pattern, self._failing(table)))
+        is_common = self.examples.breadth(table.cases_of(in_use)) > NO_CHANCE
+        return is_near(2 * distance, place.facts) or (is_common and is_nearer)
+
+    def _failing(self, table: Table) -> int:
+        """In whatever way, since one bug may give a wrong answer in one case and an error in the next."""
+        return self._of(table, Outcome.WRONG) | self._of(table, Outcome.NO_ANSWER)
 
     def _contained(self, table: Table, facts: Facts, failing: int) -> Iterator[int]:
         for _ in range(_MOST_TRIED):
@@ -88,17 +93,15 @@ class Patterns:
         return not lacking or self._fails_often(table, pattern & facts, without=lacking)
 
     def _fails_often(self, table: Table, pattern: Facts, without: Facts = frozenset()) -> bool:
-        """In whatever way, since one bug may give a wrong answer in one case and an error in the next."""
         others = reduce(or_, map(table.having, without), 0)
-        failing = self._of(table, Outcome.WRONG) | self._of(table, Outcome.NO_ANSWER)
         count, right = (
             table.having_all(pattern, examples & ~others).bit_count()
-            for examples in (failing, self._of(table, Outcome.RIGHT))
+            for examples in (self._failing(table), self._of(table, Outcome.RIGHT))
         )
         if count < 2 or _ODDS * count < right:
             return False
         in_use = table.cases_of(table.having_all(pattern, self._of(table, Outcome.RIGHT, True)))
-        return _ODDS * count >= right + _WORTH_OF_A_MODEL * len(set(self.examples.witnesses[in_use]))
+        return _ODDS * count >= right + _WORTH_OF_A_MODEL * self.examples.breadth(in_use)
 
     def _has_most_of(self, model: Model, case: int, key: Key) -> bool:
         """Of the case's edges, of which `key` must be one that matters. A node will do for a case of one node."""
@@ -108,7 +111,7 @@ class Patterns:
         found = [
             (
                 table.key,
-                any(self._fits(table, example, facts) for _, facts in model.places.get(table.key, ())),
+                any(self._fits(table, example, place.facts) for place in model.places.get(table.key, ())),
             )
             for table in tables
             for example in table.in_case(case)
@@ -117,12 +120,16 @@ class Patterns:
         has_every_operator = {*chain(*fitting)} == {*chain(*(table.key for table in tables))}
         return key in fitting and has_every_operator and 3 * len(fitting) >= 2 * len(found)
 
-    def _rare(self, table: Table, pattern: Facts) -> Facts:
-        """What is worth telling: the facts that the fewest working examples have."""
-        right = self._of(table, Outcome.RIGHT)
-        counts = {fact: (table.having(fact) & right).bit_count() for fact in sorted(pattern)}
-        rare = [fact for fact in counts if counts[fact] < right.bit_count() and not fact.endswith(_IMPLIED)]
-        return frozenset(sorted(rare, key=counts.__getitem__)[:_TOLD])
+    def _telling(self, table: Table, pattern: Facts) -> Facts:
+        """What is worth telling: each fact in turn that the fewest of the remaining working examples have."""
+        right, told = self._of(table, Outcome.RIGHT), set()
+        facts = sorted(fact for fact in pattern if not fact.endswith(_IMPLIED))
+        for _ in range(_TOLD):
+            if left := {fact: right & table.having(fact) for fact in facts if right & ~table.having(fact)}:
+                rarest = min(left, key=lambda fact: left[fact].bit_count())
+                right = left[rarest]
+                told.add(rarest)
+        return frozenset(told)
 
 
 def _is_too_much(lacking: Facts) -> bool:

@@ -1,8 +1,9 @@
-"""What a model needs besides its nodes: its opset, its IR version, functions and the ways of storing weights."""
+"""What a model needs besides its nodes: its opset, its IR version, functions, ways of storing weights, and its size."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,10 @@ from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.nesting import tensors_in
 from onnx_conformance.spec.schemas import REVIEWED
 
+_ENOUGH_ARCHITECTURES = 10
+_REAL_NODES, _REAL_ELEMENTS = 32, 1 << 14
+"""A model with more, in its graph or in one weight, is larger than nearly any generated case."""
+
 
 class _Need(NamedTuple):
     words: str
@@ -26,6 +31,8 @@ class _Need(NamedTuple):
 class Needs:
     def __init__(self, model: ModelProto) -> None:
         self.opsets, self.ir_version = opsets_of(model), model.ir_version
+        sizes = [prod(tensor.dims) for tensor in tensors_in(model)]
+        self.is_real_size = len(model.graph.node) > _REAL_NODES or max(sizes, default=0) > _REAL_ELEMENTS
         self.features = []
         if model.functions:
             self.features.append(
@@ -61,6 +68,14 @@ class Needs:
             elif Outcome.RIGHT not in evidence.outcomes[own]:
                 verdict = "risky" if evidence.answered[own].any() else "no"
                 yield Reason(verdict, f"{need.words} fails", evidence.cited(own))
+
+    def doubts(self, evidence: Evidence) -> Iterator[Reason]:
+        """Real models also fail for their names, their weights and their size, which no generated case shows."""
+        count = evidence.examples.breadth(np.flatnonzero(evidence.is_real & evidence.where(Outcome.RIGHT)))
+        if self.is_real_size and count < _ENOUGH_ARCHITECTURES:
+            yield Reason(
+                "unknown", f"Too few real models are known to work on it ({count} architectures of the zoo)"
+            )
 
 
 def _tried(evidence: Evidence, subject: str, scenario: str) -> Sequence[int]:
