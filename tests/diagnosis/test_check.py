@@ -118,6 +118,13 @@ def test_huge_integers_are_a_caveat_unless_the_model_has_them_or_cannot(cli, ans
     assert (held.verdict, "which its constants hold" in held.reasons[0].words) == ("risky", True)
 
 
+def test_an_ordinary_failure_in_float64_does_not_make_one_of_huge_integers(cli, answer, faulty):
+    narrows_both = f"{NARROWS}; outputs[0] = outputs[0] * 2 if outputs[0].dtype == 'float64' else outputs[0]"
+    cli.run("operators/Gather/v13/basic", STAMPS, "--runner", faulty(narrows_both, when="b'Gather' in model"))
+    found = answer("g (int64[4] x, int64[2] i) => (int64[2] y) { y = Gather(x, i) }")
+    assert (found.verdict, "huge integers" in found.caveats[0].words) == ("yes", True)
+
+
 def test_no_opset_is_advised_in_which_the_case_is_wrong(cli, answer, faulty):
     refuses = "__import__('onnx').load_from_string(model).opset_import[0].version == 11"
     runner = faulty(f"assert not {refuses}; {NARROWS}", when="b'Gather' in model")

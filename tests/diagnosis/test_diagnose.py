@@ -264,3 +264,9 @@ def transform(model):
 """
     adapter.write_text(adapter.read_text() + fuse)
     assert "validity:" in cli("diagnose", saved(graph.format("Mul"), opset=14), *runner, status=1).out
+
+
+def test_outputs_of_another_shape_are_not_said_to_be_off_by_a_share(cli, saved, faulty):
+    path = saved("g (float[4] x) => (float[4] y) { y = Neg(x) }")
+    out = cli("diagnose", path, "--runner", faulty("outputs[0] = outputs[0][:2]"), status=1).out
+    assert "The outputs have other shapes" in out

@@ -138,7 +138,12 @@ def _of_the_whole(found: Diagnosis) -> Iterator[str]:
         yield f"The outputs themselves were not judged. {whole.message.splitlines()[0]}"
     elif found.error is not None and not trace.overflows:
         is_drift = found.is_complete and not found.findings
-        yield f"The outputs are off by {as_share(found.error)}{', and no node is at fault' * is_drift}."
+        how = (
+            f"are off by {as_share(found.error)}"
+            if found.error < math.inf
+            else "have other shapes, types or infinities"
+        )
+        yield f"The outputs {how}{', and no node is at fault' * is_drift}."
 
 
 def _not_judged(found: Diagnosis) -> Iterator[str]:

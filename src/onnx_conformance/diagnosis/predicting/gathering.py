@@ -87,13 +87,18 @@ def _traits(sheets: Sequence[Sheet], operators: Collection[str] | None) -> dict[
 
 
 def _special_needs(sheets: Sequence[Sheet]) -> dict[str, dict[str, str]]:
-    """The kinds of special data that failures need, by runner and case."""
+    """The kinds of special data that failures need, by runner and case.
+
+    Integers are taken apart from the rest: that float64 loses bits on any data says nothing of ordinary int64.
+    """
     failures = [sheet.only(_by_verdict(sheet, lambda v: v.status in BY_VALUES) == 1) for sheet in sheets]
     rows = table.merge_compactly(failures).table
+    is_whole = np.array(["int" in name for name in rows["type"]], bool)
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    for runner, case, kinds in zip(rows["runner"], rows["case"], special.needed(rows), strict=True):
-        if kinds:
-            found[runner][case] = kinds
+    for own in (rows[is_whole], rows[~is_whole]):
+        for runner, case, kinds in zip(own["runner"], own["case"], special.needed(own), strict=True):
+            if kinds:
+                found[runner][case] = kinds
     return found
 
 
