@@ -59,7 +59,7 @@ class Causes:
             return Chance()
         is_nearer = distance < table.distance(place.uses, fault.working)
         is_established = fault.breadth >= NO_CHANCE and not fault.is_of_data
-        certain = by_cause if is_established and (is_nearer or has_a_plain_cause) else 0
+        certain = by_cause if is_established and (is_nearer or fault.lies_in_what_nodes_do(facts)) else 0
         is_alike = is_near(distance, facts) and fault.share_of(facts, but_for_circumstances=True) >= 1 / 2
         if is_nearer and is_alike:
             return Chance(max(by_cause, BY_LIKENESS), certain)

@@ -12,9 +12,7 @@ from onnx_conformance.cases.suites import Tag
 from onnx_conformance.diagnosis.answers import Cited, Reason
 from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome
 from onnx_conformance.diagnosis.predicting.examples import Flags, members
-from onnx_conformance.diagnosis.predicting.plausibility import (
-    is_unusual,
-)
+from onnx_conformance.diagnosis.predicting.plausibility import is_unusual
 from onnx_conformance.diagnosis.validity import ahead_of_its_opset
 from onnx_conformance.results.verdicts import Status
 from onnx_conformance.spec.facts import facts_of

@@ -18,9 +18,7 @@ from onnx_conformance.cases.suites import Tag
 from onnx_conformance.diagnosis.answers import Cited
 from onnx_conformance.diagnosis.locate import gives_no_answer
 from onnx_conformance.diagnosis.predicting.examples import Examples, Flags, members
-from onnx_conformance.diagnosis.predicting.plausibility import (
-    is_unusual,
-)
+from onnx_conformance.diagnosis.predicting.plausibility import is_unusual
 from onnx_conformance.results.verdicts import MISMATCHES, Verdict
 from onnx_conformance.spec.uses import Use
 

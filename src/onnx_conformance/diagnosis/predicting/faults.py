@@ -20,7 +20,12 @@ from onnx_conformance.cases.suites import full_subject
 from onnx_conformance.diagnosis.predicting import rules
 from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome
 from onnx_conformance.diagnosis.predicting.examples import Facts, Flags, Key, Table, facts_at, members
-from onnx_conformance.diagnosis.predicting.plausibility import is_circumstance, is_unusual, weight_of
+from onnx_conformance.diagnosis.predicting.plausibility import (
+    is_circumstance,
+    is_plain,
+    is_unusual,
+    weight_of,
+)
 
 NO_CHANCE = 3
 """So many failures that agree are no chance."""
@@ -65,6 +70,13 @@ class Fault:
         if but_for_circumstances:
             lacking = set(filterfalse(is_circumstance, lacking))
         return sum(weight for cause, weight in self.causes.items() if cause.isdisjoint(lacking))
+
+    def lies_in_what_nodes_do(self, facts: Facts) -> bool:
+        """Whether the facts have a plain cause without any circumstance, so that likeness in the rest is not needed."""
+        return any(
+            cause <= facts and is_plain(cause) and not any(map(is_circumstance, cause))
+            for cause in self.causes
+        )
 
     def likeliest_cause(self, facts: Facts) -> Facts:
         """If the facts have none of its causes, what they have of them besides circumstances."""

@@ -17,11 +17,9 @@ from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome
 from onnx_conformance.diagnosis.predicting.examples import Facts
 from onnx_conformance.diagnosis.predicting.matches import Match, Model
 from onnx_conformance.diagnosis.predicting.patterns import Patterns
-from onnx_conformance.diagnosis.predicting.plausibility import (
-    UPSTREAM,
-    is_unusual,
-)
+from onnx_conformance.diagnosis.predicting.plausibility import UPSTREAM, is_unusual
 from onnx_conformance.diagnosis.predicting.ranks import of_open_ranks
+from onnx_conformance.results.machines import MIXED
 from onnx_conformance.spec.schemas import in_force, versions_named
 from onnx_conformance.spec.uses import Use
 
@@ -82,7 +80,7 @@ class Forecast:
         if causes is self._mistakes:
             when = " on some ordinary data" * match.is_of_data
             if cpu := self.evidence.verdicts[match.cases[0]].cpu:
-                when += f", at least on some CPUs ({cpu})"
+                when += ", at least on some CPUs" + f" ({cpu})" * (cpu != MIXED)
             return Reason("risky", f"{subject} gives {cited[0].status} answers{when}", cited)
         if match.chance.certain >= _NO:
             return Reason("no", f"{subject} {verb(cited)}", cited, self._as_a_constant(use, match.cause))

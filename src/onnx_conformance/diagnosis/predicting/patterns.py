@@ -15,10 +15,7 @@ from onnx_conformance.diagnosis.predicting.evidence import Evidence, Outcome
 from onnx_conformance.diagnosis.predicting.examples import Facts, Key, Table, facts_at, members
 from onnx_conformance.diagnosis.predicting.faults import NO_CHANCE
 from onnx_conformance.diagnosis.predicting.matches import BY_LIKENESS, Chance, Match, Model, Place, is_near
-from onnx_conformance.diagnosis.predicting.plausibility import (
-    is_circumstance,
-    is_unusual,
-)
+from onnx_conformance.diagnosis.predicting.plausibility import is_circumstance, is_unusual
 
 _ODDS = 3
 """A pattern fails often if it works at most so many times for each failure."""
