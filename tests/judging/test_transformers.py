@@ -58,7 +58,7 @@ def test_a_length_that_is_computed_in_floats_does_not_fail_the_model():
     assert verdict(nodes) == ("pass", "")
     text = f'<ir_version: 7, opset_import: ["": 13]> g {SIGNATURE} {{ {nodes} }}'
     answer = evaluate(onnx.parser.parse_model(text), Id(SUB).build().feeds[0])
-    assert answer.unspecified == ("the shape of a result depends on rounding",)
+    assert answer.unspecified == ("the shape of a result, or which results will do, depends on rounding",)
 
 
 def test_a_model_that_has_lost_a_function_that_it_calls_is_invalid():

@@ -25,7 +25,7 @@ from onnx_conformance.judging import models, transformers
 from onnx_conformance.judging.closeness import size_of
 from onnx_conformance.oracle import Answer, Arithmetic, UnknownOperatorError, best_values, evaluate
 from onnx_conformance.oracle.arithmetic import AS_DECLARED, BFLOAT16, FLOAT16, FLOAT32
-from onnx_conformance.oracle.evaluator import DivergedError
+from onnx_conformance.oracle.evaluator import DIVERGED, DivergedError
 from onnx_conformance.oracle.expected import identical
 from onnx_conformance.oracle.networks import evaluate_network
 from onnx_conformance.results.verdicts import PASSED, Stage, Status, Verdict
@@ -154,7 +154,7 @@ class Bench:
                 return Verdict(Status.UNSPECIFIED, open_points="float16 cannot carry its values")
             return (transformers.judge_transformed(case, reply, in_float16) or NOT_APPLICABLE).tidied()
         except DivergedError:
-            return Verdict(Status.UNSPECIFIED, open_points="the shape of a result depends on rounding")
+            return Verdict(Status.UNSPECIFIED, open_points=DIVERGED)
 
     @np.errstate(all="ignore")
     def _is_plainly(self, actual: Value, expected: Value, count: int) -> bool:

@@ -25,10 +25,11 @@ PROBES = 12
 MARGIN = 2
 """With these, honest rounding exceeds the measured bound on fewer than one element in ten million."""
 _STAGES = (2, 5, PROBES + 1)
+DIVERGED = "the shape of a result, or which results will do, depends on rounding"
 
 
 class DivergedError(Exception):
-    """A probe gave another shape or length, at the end or to a node that cannot take it."""
+    """A probe gave another shape or length, or a result that the test made for the plain one rejects."""
 
 
 class _Probes:
@@ -95,7 +96,7 @@ class Answer:
             if self.probes:
                 self.probes.widened(_STAGES[-1])
         except DivergedError:
-            return Answer(self.plain, ("the shape of a result depends on rounding",))
+            return Answer(self.plain, (DIVERGED,))
         return self
 
 
@@ -181,11 +182,15 @@ def widened(result: Result, probes: list[Result]) -> Result:
         if isinstance(result, dict):
             return {key: widened(item, [probe[key] for probe in probes]) for key, item in result.items()}
         return [widened(item, [probe[i] for probe in probes]) for i, item in enumerate(result)]
-    if result is None or result.accepts is not None:
+    if result is None:
         return result
     if any(probe.value.shape != result.value.shape for probe in probes):
         raise DivergedError
-    return _widened_tensor(result, probes)
+    if result.accepts is None:
+        return _widened_tensor(result, probes)
+    if not all(result.accepts(probe.value) for probe in probes):
+        raise DivergedError
+    return result
 
 
 def _widened_tensor(result: Expected, probes: list[Expected]) -> Expected:

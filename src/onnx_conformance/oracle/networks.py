@@ -14,7 +14,7 @@ import numpy as np
 from onnx import ModelProto
 
 from onnx_conformance.oracle.arithmetic import AS_DECLARED, Arithmetic
-from onnx_conformance.oracle.evaluator import Answer, DivergedError, one_pass, widened
+from onnx_conformance.oracle.evaluator import DIVERGED, Answer, DivergedError, one_pass, widened
 from onnx_conformance.oracle.expected import Expected
 from onnx_conformance.oracle.graphs import Result, with_initializers
 from onnx_conformance.oracle.trial import Trial
@@ -47,7 +47,7 @@ def evaluate_network(
             if all(looseness(result) < _FINE for result in outputs):
                 break
     except (ValueError, IndexError, DivergedError):
-        return Answer(plain, ("the shape of a result depends on rounding",))
+        return Answer(plain, (DIVERGED,))
     return Answer(outputs)
 
 

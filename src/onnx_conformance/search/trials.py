@@ -14,7 +14,7 @@ from onnx_conformance.diagnosis.trials import REQUIREMENT
 from onnx_conformance.execution.bench import StartedRunner, worker_of
 from onnx_conformance.judging.examiners import examine
 from onnx_conformance.oracle import Arithmetic
-from onnx_conformance.oracle.evaluator import DivergedError
+from onnx_conformance.oracle.evaluator import DIVERGED, DivergedError
 from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.claims import Claim
 from onnx_conformance.spec.contents import operators_in, types_in
@@ -44,7 +44,7 @@ def verdict_on(case: Case, started: StartedRunner, timeout: float) -> Verdict:
         if verdict.status is Status.WRONG and _is_a_step_off(case, started, timeout):
             return replace(verdict, status=Status.IMPRECISE)
     except DivergedError:
-        return Verdict(Status.UNSPECIFIED, open_points="the shape of a result depends on rounding")
+        return Verdict(Status.UNSPECIFIED, open_points=DIVERGED)
     return verdict
 
 
