@@ -125,6 +125,7 @@ def mapped(sketch: Sketch, change: Callable[[Array], Array]) -> Sketch:
     return with_given(sketch, {n: change(x) for n, x in sketch.given.items() if isinstance(x, np.ndarray)})
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def retyped(sketch: Sketch, old: DType, new: DType) -> Sketch:
     return mapped(sketch, lambda x: x.astype(new) if x.dtype == old else x)
 

@@ -99,4 +99,4 @@ def search(
         raise SystemExit(INTERRUPTED) from None
     say(wording.summary(record, out))
     wording.require_answers(record)
-    raise SystemExit(int(not all(fault.is_expected for fault in record.steering.faults)))
+    raise SystemExit(int(not all(fault.is_expected for fault in record.findings)))

@@ -35,10 +35,10 @@ class Search(Item):
             wording.require_answers(record)
         except StartError as error:
             pytest.fail(plain(str(error)), pytrace=False)
-        if not all(fault.is_expected for fault in record.steering.faults):
+        if not all(fault.is_expected for fault in record.findings):
             advice = (
                 f'To accept one, add `"cases/NAME" = "STATUS"` to the expectations of {gate.runner.name}.'
             )
             pytest.fail(plain(f"{wording.summary(record, out)}\n{advice}"), pytrace=False)
-        if record.steering.faults:
-            pytest.xfail(f"{len(record.steering.faults)} known faults")
+        if record.findings:
+            pytest.xfail(f"{len(record.findings)} known faults")

@@ -54,8 +54,10 @@ class Fault:
     is_expected: bool = False
     confirmed: str = ""
     """Who else gives the expected answer."""
-    repeats: list[Conditions] = field(default_factory=list)
-    """The conditions of the other smallest models that turned out to have this cause."""
+    doubt: str = ""
+    """Why it is no finding. It is remembered so that its like is not shrunk again and again."""
+    repeats: dict[Conditions, int] = field(default_factory=dict)
+    """The conditions of the other smallest models that turned out to have this cause, and those models' numbers."""
 
     @property
     def operators(self) -> frozenset[str]:
@@ -134,7 +136,8 @@ def _signature(operator: str) -> object:
 
 
 def original_of(fault: Fault, earlier: Sequence[Fault]) -> Fault | None:
-    """The earlier fault of which this one is a repeat."""
+    """The earlier fault of which this one is a repeat. A doubtful one never stands in the way of a finding."""
+    earlier = [other for other in earlier if fault.doubt or not other.doubt]
     if original := next((other for other in earlier if other.explains(fault)), None):
         return original
     kind = (fault.operators, symptom_of(fault.verdict))

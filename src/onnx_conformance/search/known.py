@@ -17,6 +17,7 @@ from onnx_conformance.execution.bench import StartedRunner
 from onnx_conformance.results.verdicts import Status
 from onnx_conformance.search.conditions import Conditions, conditions_of, firm
 from onnx_conformance.search.faults import Fault, Symptom, symptom_of
+from onnx_conformance.search.stock import MOST_NODES
 from onnx_conformance.search.trials import verdict_on
 from onnx_conformance.spec.ids import CaseId
 from onnx_conformance.spec.schemas import history
@@ -101,7 +102,8 @@ _REFS: dict[str, _Ref] = {}
 
 def _sketch(case_id: str) -> Sketch | None:
     program = _REFS[case_id].program()
-    return None if program.edit else Sketch.of(program.model, program.feeds[0])
+    is_small = len(program.model.graph.node) <= MOST_NODES  # A network has most conditions somewhere.
+    return None if program.edit or not is_small else Sketch.of(program.model, program.feeds[0])
 
 
 @cache

@@ -7,10 +7,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -19,27 +17,27 @@ from onnx_conformance.diagnosis import repro
 from onnx_conformance.errors import InputError, StartError
 from onnx_conformance.execution import cluster
 from onnx_conformance.execution.bench import StartedRunner, close_workers, start_all
-from onnx_conformance.execution.executors import BATCH_SECONDS, cores, execute, local_executor
+from onnx_conformance.execution.executors import BATCH_SECONDS, cores, local_executor
 from onnx_conformance.gates.expectations import ANSWERS, Expectations
 from onnx_conformance.results.rows import Row
 from onnx_conformance.search import record as recording
 from onnx_conformance.search.conditions import described
-from onnx_conformance.search.faults import Fault, original_of, symptom_of
+from onnx_conformance.search.crews import Crew, Round
+from onnx_conformance.search.faults import Fault, original_of
 from onnx_conformance.search.record import Record
 from onnx_conformance.search.reducing import WITNESS, Reduced
-from onnx_conformance.search.tasks import Outcome, reduce_failures, try_models
+from onnx_conformance.search.steering import Steering
+from onnx_conformance.search.tasks import Outcome
 from onnx_conformance.search.trials import case_of
 from onnx_conformance.spec.ids import FOLDERS
 from onnx_conformance.workers.disclosure import public_name
 from onnx_conformance.workers.runners import Runner, resolve
 
-_SMALLEST_ROUND, _LARGEST_ROUND = 16, 256
+_SMALLEST_ROUND, _LARGEST_ROUND = 16, 512
 _WAVE = 4
 """So many failures are shrunk side by side. More would mostly be repeats of each other."""
 _OVERTIME = 0.1
 """The share of its time by which a search may overrun, to shrink the failures that it has in hand."""
-_TELLING = 0.5
-"""The wariness of a fault's conditions above which a failure that has them is taken for that fault."""
 _LOCK = ".lock"
 
 
@@ -75,10 +73,8 @@ def search(plan: Plan, on_progress: Callable[[Record], None], on_finding: Callab
         jobs = plan.jobs or min(cores(), 8)
         executor, jobs = on_cluster or (stack.enter_context(local_executor(jobs)), jobs)
         seconds = cluster.BATCH_SECONDS if on_cluster else BATCH_SECONDS
-        submit = partial(
-            execute, executor, jobs, started_runners=[started, witness], timeout=plan.timeout, seconds=seconds
-        )
-        _Search(plan, started, record, submit, on_progress, on_finding).run()
+        crew = Crew(executor, jobs, (started, witness), plan.timeout, seconds)
+        _Search(plan, started, record, crew, on_progress, on_finding).run()
     return record
 
 
@@ -124,11 +120,11 @@ class _Search:
         plan: Plan,
         started: StartedRunner,
         record: Record,
-        submit: Callable[..., Iterator[list[Any]]],
+        crew: Crew,
         on_progress: Callable[[Record], None],
         on_finding: Callable[[Fault], None],
     ) -> None:
-        self.plan, self.started, self.record, self.submit = plan, started, record, submit
+        self.plan, self.started, self.record, self.crew = plan, started, record, crew
         self.on_progress, self.on_finding = on_progress, on_finding
         self.began = time.monotonic() - record.seconds
 
@@ -137,91 +133,62 @@ class _Search:
         return self.plan.seconds is not None and self.record.seconds > share * self.plan.seconds
 
     def run(self) -> None:
-        record, most = self.record, self.plan.models
-        for fault in record.steering.faults:
+        """While one round's failures are shrunk, the jobs that are left over start on the next round."""
+        record = self.record
+        for fault in record.findings:
             self._look_up(fault)
-        while not self._is_past(1) and (most is None or record.models < most):
-            end = record.models + min(max(record.models // 2, _SMALLEST_ROUND), _LARGEST_ROUND)
-            outcomes = self._try(range(record.models, min(end, most or end)))
-            self._reduce([outcome for outcome in outcomes if outcome and outcome.failure])
-            self._learn(outcomes)
+        current = self._round(record.models, record.steering.before(record.last_round))
+        while current.numbers and not self._is_past(1):
+            while not self._is_past(1) and current.advance():
+                self.on_progress(replace(record, models=record.models + current.count))
+            outcomes = current.outcomes()
+            foreseen = record.steering.before(record.models)
+            _teach(foreseen, outcomes)
+            current = self._round(record.models + len(outcomes), foreseen)
+            self._reduce([outcome for outcome in outcomes if outcome and outcome.failure], current)
+            self._count(outcomes)
+            _teach(record.steering, outcomes)
             record.save(self.plan.out)
             self.on_progress(record)
         record.save(self.plan.out)
 
-    def _try(self, numbers: range) -> list[Outcome | None]:
-        """When time is up, those of the first models."""
-        # A round that is repeated after an interruption must not be steered by its own findings.
-        faults = [fault for fault in self.record.steering.faults if fault.model < numbers.start]
-        steering = replace(self.record.steering, faults=faults)
-        done: dict[int, Outcome | None] = {}
-        for batch in self.submit([(self.plan.seed, number, steering) for number in numbers], work=try_models):
-            done.update(batch)
-            is_over = self._is_past(1)
-            self.on_progress(replace(self.record, models=numbers.start + len(done)))
-            if is_over:
-                break
-        return [
-            done[number]
-            for number in range(numbers.start, next((n for n in numbers if n not in done), numbers.stop))
-        ]
+    def _round(self, first: int, steering: Steering) -> Round:
+        end = first + min(max(first // 4, _SMALLEST_ROUND), _LARGEST_ROUND)
+        return self.crew.round(self.plan.seed, range(first, min(end, self.plan.models or end)), steering)
 
-    def _learn(self, outcomes: Sequence[Outcome | None]) -> None:
-        record, steering = self.record, self.record.steering
+    def _count(self, outcomes: Sequence[Outcome | None]) -> None:
+        record = self.record
         if len(outcomes) >= _SMALLEST_ROUND and not any(outcomes) and not record.sources:
             raise InputError(f"No model can be made within the scope of {self.started.runner.name}.")
-        record.models += len(outcomes)
+        record.last_round, record.models = record.models, record.models + len(outcomes)
         record.counts["not_made"] += outcomes.count(None)
         for outcome in filter(None, outcomes):
-            status = outcome.verdict.status
-            record.counts.update({status: 1, "discarded": outcome.discarded})
+            record.counts.update({outcome.verdict.status: 1, "discarded": outcome.discarded})
             record.sources[outcome.source] += 1
-            steering.note_tried([*outcome.operators, *outcome.pairs, *outcome.triples, *outcome.ingredients])
-            steering.note_met(outcome.patterns, has_failed=bool(outcome.failure))
-            if status in ANSWERS:
-                steering.note_answered(outcome.ingredients)
+            if outcome.verdict.status in ANSWERS:
                 record.operators |= outcome.operators
                 record.pairs |= outcome.pairs
-        for outcome in filter(None, outcomes):
-            if outcome.verdict.status not in ANSWERS:
-                steering.note_refused(outcome.ingredients)
         record.counts = +record.counts
 
-    def _reduce(self, failed: list[Outcome]) -> None:
+    def _reduce(self, failed: list[Outcome], ahead: Round) -> None:
+        steering = self.record.steering
         failed = sorted(failed, key=lambda outcome: (len(outcome.operators), outcome.model))
-        while (
-            failed := [outcome for outcome in failed if not self._is_explained(outcome)]
-        ) and not self._is_past(1 + _OVERTIME):
-            wave, failed = failed[:_WAVE], failed[_WAVE:]
-            tasks = [(outcome.failure, self.record.steering.faults) for outcome in wave]
-            results = {
-                reduced.model: reduced
-                for batch in self.submit(tasks, work=reduce_failures)
-                for reduced in batch
-            }
-            for outcome in wave:
-                self._sort(results[outcome.model])
+        while failed := [each for each in failed if not steering.explains(each.verdict, each.conditions)]:
+            if self._is_past(1 + _OVERTIME):
+                break
+            wave, failed = [each.failure for each in failed[:_WAVE] if each.failure], failed[_WAVE:]
+            for reduced in self.crew.reduced(wave, steering.faults, meanwhile=ahead):
+                self._sort(reduced)
             self.on_progress(self.record)
         self.record.counts["not_shrunk"] += len(failed)
 
-    def _is_explained(self, outcome: Outcome) -> bool:
-        """By a fault whose conditions it has, or by one that raises the same exception."""
-        symptom, steering = symptom_of(outcome.verdict), self.record.steering
-        for fault in steering.faults:
-            if symptom == symptom_of(fault.verdict):
-                is_the_same_exception = symptom[2] and not fault.operators.isdisjoint(outcome.operators)
-                met = (pattern for pattern in fault.to_avoid() if pattern <= outcome.conditions)
-                if is_the_same_exception or any(steering.wariness(pattern) > _TELLING for pattern in met):
-                    return True
-        return False
-
     def _sort(self, reduced: Reduced) -> None:
         faults, fault = self.record.steering.faults, reduced.fault
-        if fault is None:
-            self.record.counts["unconfirmed"] += 1
-        elif original := original_of(fault, faults):
-            if fault.conditions not in (original.conditions, *original.repeats):
-                original.repeats.append(fault.conditions)
+        if original := original_of(fault, faults):
+            if fault.conditions != original.conditions:
+                original.repeats.setdefault(fault.conditions, fault.model)
+        elif fault.doubt:
+            faults.append(fault)
         else:
             self._look_up(fault)
             self._write(fault, reduced.sketch)
@@ -252,3 +219,14 @@ class _Search:
         repro.write(case, Row(case.id, fault.verdict), self.started, draft, self.plan.timeout)
         folder.parent.mkdir(exist_ok=True)
         draft.rename(folder)
+
+
+def _teach(steering: Steering, outcomes: Sequence[Outcome | None]) -> None:
+    for outcome in filter(None, outcomes):
+        steering.note_tried([*outcome.operators, *outcome.pairs, *outcome.triples, *outcome.ingredients])
+        steering.note_met(outcome.patterns, has_failed=bool(outcome.failure))
+        if outcome.verdict.status in ANSWERS:
+            steering.note_answered(outcome.ingredients)
+    for outcome in filter(None, outcomes):
+        if outcome.verdict.status not in ANSWERS:
+            steering.note_refused(outcome.ingredients)

@@ -26,16 +26,22 @@ class Record:
     """The runner, its versions, its claim and the seed, none of which may change when a search is resumed."""
     models: int = 0
     seconds: float = 0.0
+    last_round: int = 0
+    """The number of its first model."""
     counts: Counter[str] = field(default_factory=Counter)
-    """Of the models by status, and of `discarded` drafts, `unconfirmed` failures and `repeats` of a fault."""
+    """Of the models by status, of `discarded` drafts, and of failures that were `not_shrunk`."""
     sources: Counter[str] = field(default_factory=Counter)
     operators: set[str] = field(default_factory=set)
     pairs: set[str] = field(default_factory=set)
     """Like the operators, of the models that were answered."""
     steering: Steering = field(default_factory=Steering)
 
+    @property
+    def findings(self) -> list[Fault]:
+        return [fault for fault in self.steering.faults if not fault.doubt]
+
     def summary(self) -> dict[str, Any]:
-        faults = self.steering.faults
+        faults = self.findings
         return {
             "format": FORMAT,
             **self.about,
@@ -52,6 +58,7 @@ class Record:
         steering = self.steering
         state = self.summary() | {
             "about": self.about,
+            "last_round": self.last_round,
             "operators": sorted(self.operators),
             "pairs": sorted(self.pairs),
             "tried": base64.b64encode(zlib.compress(steering.tried, 1)).decode(),
@@ -74,7 +81,8 @@ class Record:
             )
             counts = Counter(state["counts"]), Counter(state["sources"])
             reached = set(state["operators"]), set(state["pairs"])
-            return cls(state["about"], state["models"], state["seconds"], *counts, *reached, steering)
+            progress = state["models"], state["seconds"], state["last_round"]
+            return cls(state["about"], *progress, *counts, *reached, steering)
         except (ValueError, LookupError, TypeError, zlib.error) as error:
             raise InputError(f"Cannot resume from {folder / STATE}: {error}.") from error
 
@@ -104,7 +112,8 @@ def _line(fault: Fault) -> dict[str, Any]:
 
 
 def _stored(fault: Fault) -> dict[str, Any]:
-    conditions = {"conditions": sorted(fault.conditions), "repeats": [sorted(each) for each in fault.repeats]}
+    repeats = [(sorted(each), model) for each, model in fault.repeats.items()]
+    conditions = {"conditions": sorted(fault.conditions), "repeats": repeats}
     return vars(fault) | conditions | {"verdict": fault.verdict.record()}
 
 
@@ -115,5 +124,5 @@ def _conditions(stored: list[list[Any]]) -> Conditions:
 def _fault(stored: dict[str, Any]) -> Fault:
     fault = Fault(**stored)
     fault.verdict, fault.conditions = Verdict.of_record(stored["verdict"]), _conditions(stored["conditions"])
-    fault.repeats = list(map(_conditions, stored["repeats"]))
+    fault.repeats = {_conditions(each): model for each, model in stored["repeats"]}
     return fault

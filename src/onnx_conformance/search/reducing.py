@@ -44,9 +44,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Reduced:
-    model: int
-    fault: Fault | None
-    """None if the failure did not come again, or the model may be invalid."""
+    fault: Fault
     sketch: Sketch
 
 
@@ -96,11 +94,13 @@ def reduce(
     if original_of(fault, earlier) is None:
         case = case_of(sketch, started.runner.claim)
         is_another = witness.runner.folder != started.runner.folder
-        both_raise = is_another and shows.witnessed in _RAISED and fault.verdict.status in _RAISED
-        if both_raise or case is None or not _is_confirmed(case, fault.verdict, started, _PATIENCE * timeout):
-            return Reduced(failure.model, None, replace(sketch))
-        fault.shown_by = fixed_case_showing(fault, started, timeout)
-    return Reduced(failure.model, fault, replace(sketch))
+        if is_another and shows.witnessed in _RAISED and fault.verdict.status in _RAISED:
+            fault.doubt = f"{witness.label} raises too"
+        elif case is None or not _is_confirmed(case, fault.verdict, started, _PATIENCE * timeout):
+            fault.doubt = "it did not fail again"
+        else:
+            fault.shown_by = fixed_case_showing(fault, started, timeout)
+    return Reduced(fault, replace(sketch))
 
 
 def _is_confirmed(case: Case, verdict: Verdict, started: StartedRunner, timeout: float) -> bool:

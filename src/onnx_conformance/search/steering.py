@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from onnx import NodeProto
 
 from onnx_conformance.cases.sketches import Sketch
-from onnx_conformance.search.conditions import READS, Conditions, conditions_of, of_node
-from onnx_conformance.search.faults import Fault
+from onnx_conformance.results.verdicts import Verdict
+from onnx_conformance.search.conditions import READS, Conditions, conditions_of, of_node, operators_of
+from onnx_conformance.search.faults import Fault, symptom_of
 from onnx_conformance.spec.nesting import reads
 
 _SLOTS = 1 << 18
 _MOST_WARY = 0.9
 _FAILING_OFTEN = 0.25
+_TELLING = 0.5
+"""The wariness of a fault's conditions above which a failure that has them is taken for that fault."""
 
 
 @dataclass
@@ -28,6 +31,15 @@ class Steering:
     blamed: dict[str, float] = field(default_factory=dict)
     """For each ingredient, its share of the blame for the models that the runner did not answer."""
     faults: list[Fault] = field(default_factory=list)
+
+    def before(self, model: int) -> Steering:
+        """A copy, which knows only the faults that earlier models showed."""
+        faults = [
+            replace(fault, repeats={own: number for own, number in fault.repeats.items() if number < model})
+            for fault in self.faults
+            if fault.model < model
+        ]
+        return Steering(self.tried.copy(), self.answered.copy(), self.blamed.copy(), faults)
 
     def times_tried(self, key: str) -> int:
         return self.tried[zlib.crc32(key.encode()) % _SLOTS]
@@ -59,7 +71,15 @@ class Steering:
 
     def patterns_in(self, conditions: Conditions) -> list[Conditions]:
         """The conditions of each known fault that a model meets."""
-        return [pattern for fault in self.faults for pattern in fault.to_avoid() if pattern <= conditions]
+        return _patterns_in(conditions, self.faults)
+
+    def explains(self, verdict: Verdict, conditions: Conditions) -> bool:
+        """Whether a failure is a known fault's: it has that one's conditions, or raises the same exception."""
+        symptom, operators = symptom_of(verdict), operators_of(conditions)
+        alike = [fault for fault in self.faults if symptom_of(fault.verdict) == symptom]
+        if symptom[2] and any(fault.operators & operators for fault in alike):
+            return True
+        return any(self.wariness(pattern) > _TELLING for pattern in _patterns_in(conditions, alike))
 
     def note_met(self, patterns: Collection[Conditions], *, has_failed: bool) -> None:
         self.note_tried(f"met {_words(pattern)}" for pattern in patterns)
@@ -73,6 +93,10 @@ class Steering:
         """
         failed, met = (self.times_tried(f"{end} {_words(pattern)}") for end in ("failed", "met"))
         return min(_MOST_WARY, (failed + 0.5) / (met + 1) / _FAILING_OFTEN)
+
+
+def _patterns_in(conditions: Conditions, faults: Iterable[Fault]) -> list[Conditions]:
+    return [pattern for fault in faults for pattern in fault.to_avoid() if pattern <= conditions]
 
 
 @cache

@@ -31,7 +31,7 @@ def finding(fault: Fault) -> str:
 
 
 def summary(record: Record, out: Path) -> str:
-    faults = record.steering.faults
+    faults = record.findings
     new, known = (
         [fault for fault in faults if not fault.shown_by],
         [fault for fault in faults if fault.shown_by],
@@ -44,7 +44,7 @@ def summary(record: Record, out: Path) -> str:
         f"The answered ones had {len(record.operators)} operators, in {len(record.pairs):,} different pairs.",
         f"Findings: {len(new)} new, and {len(known)} that the suite or the expectations already show.",
     ]
-    if unconfirmed := record.counts["unconfirmed"]:
+    if unconfirmed := len(record.steering.faults) - len(faults):
         lines.append(
             f"Left out: {unconfirmed} that did not fail again in a fresh worker, or on which onnx.reference raises too."
         )
