@@ -80,7 +80,9 @@ class Fault:
             yield shared
 
     def explains(self, other: Fault) -> bool:
-        if symptom_of(self.verdict) != symptom_of(other.verdict):
+        # One bad rewrite gives an invalid model or a wrong value, as the shapes happen to fall.
+        are_wrong = self.verdict.status is other.verdict.status is Status.WRONG
+        if not are_wrong and symptom_of(self.verdict) != symptom_of(other.verdict):
             return False
         if _gist(self.verdict) and _gist(self.verdict) == _gist(other.verdict):
             shared = _surroundings(self.conditions) & _surroundings(other.conditions)
