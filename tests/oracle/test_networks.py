@@ -89,3 +89,9 @@ def test_an_unsorted_top_k_is_not_held_to_one_rounding_of_its_input():
     )
     assert "depends on rounding" in rounded.unspecified[0]
     assert not copied.unspecified
+
+
+@pytest.mark.parametrize(("x", "is_open"), [(-1e-9, True), (1e-9, False), (-0.5, False)])
+def test_a_result_that_may_cancel_to_zero_leaves_open_what_is_not_zero(x, is_open):
+    model = model_of("(float[2] x) => (int64[1, N] y)", "t = Elu(x) y = NonZero(t)")
+    assert bool(evaluate(model, {"x": np.array([x, 1], np.float32)}).unspecified) == is_open

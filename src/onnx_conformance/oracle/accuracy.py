@@ -361,4 +361,9 @@ def carry(step: Bounded) -> Array:
     if np.count_nonzero(is_open := np.isinf(reach)):
         reach = np.where(is_open, 1e3 * (1 + _finite(step.truth)), reach)
     noise = np.minimum(np.maximum(trial.noise.standard_normal(step.truth.shape) / 2, -1), 1)
-    return np.where(reach > 0, step.truth + trial.direction * noise * reach, step.truth)
+    disturbed = np.where(reach > 0, step.truth + trial.direction * noise * reach, step.truth)
+    if trial.direction < 0:
+        # Noise never lands on zero, where cancellation often does, and NonZero tells the two apart.
+        may_vanish = (step.truth != 0) & (np.abs(step.truth) <= step.error) & ~is_open
+        return np.where(may_vanish, 0 * step.truth, disturbed)
+    return disturbed
