@@ -118,6 +118,8 @@ def sketch_of(nodes, **given):
         ("y = ConvTranspose(x, w, b)", {"x": (1, 1, 3, 3), "w": (1, 2, 1, 1), "b": (2,)}, {"b": (1,)}),
         ("y = GatherND<batch_dims = 1>(x, i)", {"x": (2, 3), "i": [[0], [1]]}, {"i": [[0]]}),
         ("y = ScatterND(x, i, u)", {"x": (2, 3), "i": [[0], [1]], "u": (2, 3)}, {"u": (3,)}),
+        ("y = Tile(x, n)", {"x": (2,), "n": [2]}, {"n": np.zeros(0, np.int64)}),
+        ("y = Dropout(x, r)", {"x": (2,), "r": np.float32(0.5)}, {"r": np.float32(3)}),
         ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
         (
             "y = Range(a, b, c)",

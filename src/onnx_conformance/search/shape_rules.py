@@ -1,4 +1,4 @@
-"""What some operators' texts ask of their inputs' shapes, and neither ONNX's checker nor the oracle looks at."""
+"""What some operators' texts ask of their inputs, and neither ONNX's checker nor the oracle looks at."""
 
 from __future__ import annotations
 
@@ -73,6 +73,16 @@ def _has_weights_for_each_gate(
     return w == (directions, gates * hidden, x[2]) and r == (directions, gates * hidden, hidden)
 
 
+def _has_a_count_for_each_axis(inputs: Sequence[Shape], *_: Any) -> bool:
+    x, repeats = inputs
+    return repeats == (len(x),)
+
+
+def _drops_a_share(inputs: Sequence[Shape], _: Shape, parameters: Mapping[str, Any]) -> bool:
+    """A ratio that a node computes could be anything."""
+    return bool(0 <= parameters.get("ratio", len(inputs) - 1) < 1)
+
+
 RULES: dict[str, Rule] = {
     "Attention": _has_keys_and_values_for_each_query,
     "Conv": _is_a_sound_convolution,
@@ -80,6 +90,7 @@ RULES: dict[str, Rule] = {
     "ConvTranspose": _is_a_sound_convolution,
     "DeformConv": _has_a_fitting_kernel,
     "DequantizeLinear": _has_a_scale_for_each_part,
+    "Dropout": _drops_a_share,
     "GatherND": _has_the_batches_of_its_data,
     "GRU": partial(_has_weights_for_each_gate, 3),
     "LSTM": partial(_has_weights_for_each_gate, 4),
@@ -88,4 +99,5 @@ RULES: dict[str, Rule] = {
     "Resize": _has_something_to_sample,
     "ScatterElements": _has_an_update_for_each_index,
     "ScatterND": _has_a_slice_for_each_index,
+    "Tile": _has_a_count_for_each_axis,
 }
