@@ -120,6 +120,7 @@ def sketch_of(nodes, **given):
         ("y = ScatterND(x, i, u)", {"x": (2, 3), "i": [[0], [1]], "u": (2, 3)}, {"u": (3,)}),
         ("y = Tile(x, n)", {"x": (2,), "n": [2]}, {"n": np.zeros(0, np.int64)}),
         ("y = Dropout(x, r)", {"x": (2,), "r": np.float32(0.5)}, {"r": np.float32(3)}),
+        ("s = SequenceConstruct(x) y = SequenceInsert(s, x, at)", {"x": (2,), "at": 1}, {"at": 2}),
         ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
         (
             "y = Range(a, b, c)",

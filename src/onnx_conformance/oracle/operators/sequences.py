@@ -33,6 +33,8 @@ def sequence_at(sequence: Value, position: Int) -> Tensor:
 @defines("SequenceInsert")
 def sequence_insert(sequence: Value, tensor: Tensor, position: Int | None) -> Value:
     at = len(sequence) if position is None else position
+    if abs(at) > len(sequence):
+        raise IndexError(f"position {at} is outside a sequence of {len(sequence)}")
     return [*sequence[:at], tensor, *sequence[at:]]
 
 
