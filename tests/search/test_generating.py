@@ -7,7 +7,7 @@ import pytest
 from onnx_conformance.cases.export import tensors
 from onnx_conformance.cases.sketches import INVALID, Sketch
 from onnx_conformance.results.verdicts import Status, Verdict
-from onnx_conformance.search.conditions import Condition
+from onnx_conformance.search.conditions import ANY, Condition
 from onnx_conformance.search.faults import Fault
 from onnx_conformance.search.generating import generate
 from onnx_conformance.search.steering import Steering, ingredients_of
@@ -55,6 +55,21 @@ def test_a_fault_of_no_known_condition_neither_stops_the_search_nor_explains_oth
     vague, other = (Fault(0, Verdict(Status.WRONG), frozenset(c), 1, 13) for c in ([], [Condition("Add")]))
     assert not vague.explains(other)
     assert drawn(5, steering=Steering(faults=[vague]))
+
+
+@pytest.mark.parametrize(
+    ("shared", "are_one"),
+    [
+        (["is inside a Loop"], False),
+        (["is inside a Loop", "has a constant in there", "is given a scalar"], True),
+    ],
+)
+def test_failures_of_different_operators_in_the_same_rare_surroundings_are_one_fault(shared, are_one):
+    def fault_of(operator):
+        around = [Condition(name, words) for name in (operator, ANY) for words in shared]
+        return Fault(0, Verdict(Status.CRASH), frozenset([Condition(operator), *around]), 1, 13)
+
+    assert fault_of("Mod").explains(fault_of("LeakyRelu")) == are_one
 
 
 def test_what_a_runner_refuses_becomes_rare():
@@ -120,7 +135,7 @@ def sketch_of(nodes, **given):
         ("y = ScatterND(x, i, u)", {"x": (2, 3), "i": [[0], [1]], "u": (2, 3)}, {"u": (3,)}),
         ("y = Tile(x, n)", {"x": (2,), "n": [2]}, {"n": np.zeros(0, np.int64)}),
         ("y = Dropout(x, r)", {"x": (2,), "r": np.float32(0.5)}, {"r": np.float32(3)}),
-        ("s = SequenceConstruct(x) y = SequenceInsert(s, x, at)", {"x": (2,), "at": 1}, {"at": 2}),
+        ("s = SequenceConstruct(x) y = SequenceInsert(s, x, at)", {"x": (2, 3), "at": 1}, {"at": 2}),
         ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
         (
             "y = Range(a, b, c)",

@@ -20,6 +20,8 @@ FOUND = (Status.WRONG, Status.ERROR, Status.CRASH, Status.TIMEOUT)
 _MOST_OF_ONE_KIND = 3
 """So many faults may have the same operators and the same symptom. More are taken for repeats."""
 _REPEATS_BEFORE_A_WIDE_BERTH = 3
+_TELLING_SURROUNDINGS = 3
+"""Two faults seldom need so many of the same unusual things, whatever their operators."""
 
 Symptom = tuple[Status, Stage | None, str]
 
@@ -84,10 +86,12 @@ class Fault:
         are_wrong = self.verdict.status is other.verdict.status is Status.WRONG
         if not are_wrong and symptom_of(self.verdict) != symptom_of(other.verdict):
             return False
-        if _gist(self.verdict) and _gist(self.verdict) == _gist(other.verdict):
-            shared = _surroundings(self.conditions) & _surroundings(other.conditions)
-            if shared or self.operators & other.operators:
-                return True
+        shared = _surroundings(self.conditions) & _surroundings(other.conditions)
+        says_the_same = _gist(self.verdict) and _gist(self.verdict) == _gist(other.verdict)
+        if says_the_same and (shared or self.operators & other.operators):
+            return True
+        if len(_apart_from_types(shared)) >= _TELLING_SURROUNDINGS:
+            return True
         return any(_are_one_cause(own, other.conditions) for own in (self.conditions, *self.repeats))
 
 
