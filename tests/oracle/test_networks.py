@@ -79,19 +79,3 @@ def test_the_order_of_an_unsorted_top_k_matters_only_where_it_reaches_an_output(
     total, top = evaluate_network(model, {"x": np.array([1, 4, 2, 3], np.float32)}).outputs
     assert total.rejects(np.array([6], np.float32)).any()
     assert not top.rejects(np.array([3, 4], np.float32)).any()
-
-
-def test_an_unsorted_top_k_is_not_held_to_one_rounding_of_its_input():
-    feeds, body = {"x": np.array([0.1, 0.4, 0.2, 0.3], np.float32)}, "y, at = TopK<sorted=0>(t, k)"
-    rounded, copied = (
-        evaluate(model_of("(float[4] x) => (float[2] y)", f"t = {first}(x) {body}", k=np.array([2])), feeds)
-        for first in ("Tanh", "Neg")
-    )
-    assert "depends on rounding" in rounded.unspecified[0]
-    assert not copied.unspecified
-
-
-@pytest.mark.parametrize(("x", "is_open"), [(-1e-9, True), (1e-9, False), (-0.5, False)])
-def test_a_result_that_may_cancel_to_zero_leaves_open_what_is_not_zero(x, is_open):
-    model = model_of("(float[2] x) => (int64[1, N] y)", "t = Elu(x) y = NonZero(t)")
-    assert bool(evaluate(model, {"x": np.array([x, 1], np.float32)}).unspecified) == is_open

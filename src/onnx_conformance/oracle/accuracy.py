@@ -16,9 +16,18 @@ from numpy.typing import ArrayLike
 
 from onnx_conformance.oracle.arithmetic import BFLOAT16, FLOAT16, FLOAT32
 from onnx_conformance.oracle.trial import Trial, current, running
-from onnx_conformance.spec.types import Array, DType, epsilon, is_float, limits, round_to, ulp
+from onnx_conformance.spec.types import (
+    Array,
+    DType,
+    epsilon,
+    is_float,
+    limits,
+    round_to,
+    smallest_normal,
+    ulp,
+)
 
-REVISION = 2
+REVISION = 3
 """Part of every case's digest. Raise it when a rule here changes what passes."""
 
 Axes = int | tuple[int, ...] | None
@@ -364,6 +373,7 @@ def carry(step: Bounded) -> Array:
     disturbed = np.where(reach > 0, step.truth + trial.direction * noise * reach, step.truth)
     if trial.direction < 0:
         # Noise never lands on zero, where cancellation often does, and NonZero tells the two apart.
-        may_vanish = (step.truth != 0) & (np.abs(step.truth) <= step.error) & ~is_open
+        flushed = min(smallest_normal(trial.rule_type), smallest_normal(FLOAT32)) * (reach > 0)
+        may_vanish = (step.truth != 0) & (np.abs(step.truth) <= np.fmax(step.error, flushed)) & ~is_open
         return np.where(may_vanish, 0 * step.truth, disturbed)
     return disturbed

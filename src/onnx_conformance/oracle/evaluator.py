@@ -8,6 +8,7 @@ of the furthest that each element moved. Worst-case bounds would outgrow the sig
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -53,9 +54,17 @@ class _Probes:
             if count == _STAGES[-1] and is_wide and self._trial.has_second_reading:
                 # In float64 that reading is nearly the whole of a step's bound, which noise may fall short of.
                 runs.append(self._probe(takes_second_reading=True, known={}))
+            if count == _STAGES[-1] and self._trial.rounds_to_16_bits:
+                runs += self._wide()
             with np.errstate(all="ignore"):
                 self._widened[count] = widened(self._plain, runs)
         return self._widened[count]
+
+    def _wide(self) -> list[list[Result]]:
+        """Many elements may round to one value, which noise never undoes for all at once. A BitCast has no such run."""
+        with suppress(DivergedError, TypeError):
+            return [self._probe(stays_wide=True)]
+        return []
 
     def _probe(self, **changes: Any) -> list[Result]:
         try:

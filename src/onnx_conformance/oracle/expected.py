@@ -53,8 +53,7 @@ class Expected:
         near = np.abs(real - self.truth) <= self.error
         if is_float(actual.dtype):
             near |= (real == 0) & (np.abs(self.truth) - self.error < self.flush_below)
-            overflows = np.abs(self.truth) + self.error > limits(actual.dtype)[1]
-            near |= overflows & np.isinf(real) & (np.sign(real) == np.sign(self.truth))
+            near |= np.isinf(real) & (np.sign(real) * self.truth + self.error > limits(actual.dtype)[1])
             near &= ~(self.signed_zero & (self.value == 0) & (real == 0))
         return ~(good | (near & (self.error > 0)))
 

@@ -12,7 +12,7 @@ import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, SparseTensorProto, helper, numpy_helper
 
 from onnx_conformance.oracle.accuracy import Bounded, by_either, carry
-from onnx_conformance.oracle.arithmetic import FLOAT32, FLOAT64
+from onnx_conformance.oracle.arithmetic import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from onnx_conformance.oracle.expected import Expected, settle
 from onnx_conformance.oracle.meanings import Map, Meaning, Node, UnknownOperatorError, meaning_of
 from onnx_conformance.oracle.sizes import require_room
@@ -69,7 +69,7 @@ class Scope:
         for results, values in zip(self.results.maps, self.values.maps, strict=True):
             if name in results:
                 if name not in values:
-                    values[name] = _consume(results[name])
+                    values[name] = (_wide if current().stays_wide else _consume)(results[name])
                 return values[name]
         raise ValueError(f"nothing defines the value {name!r}")
 
@@ -312,6 +312,7 @@ def _consume(result: Result) -> Value:
         return carry(Bounded(value, np.inf, result.rule, accepts=result.accepts))
     if result.truth is not None and result.error is not None:
         trial.needs_probes = True
+        trial.rounds_to_16_bits |= value.dtype in (FLOAT16, BFLOAT16)
         if trial.noise is not None:
             value = _disturbed(result.value, result.truth, result.error, trial.noise)
     if is_float(value.dtype) and np.count_nonzero(free := (value == 0) & ~np.asarray(result.signed_zero)):
@@ -319,6 +320,14 @@ def _consume(result: Result) -> Value:
         if trial.noise is not None:
             value = np.where(free & (trial.noise.random(value.shape) < 0.75), -value, value)
     return value
+
+
+def _wide(result: Result) -> Value:
+    value = _consume(result)
+    if not (isinstance(value, np.ndarray) and value.dtype in (FLOAT16, BFLOAT16)):
+        return value
+    is_rounded = isinstance(result, Expected) and result.truth is not None and np.any(result.error)
+    return np.asarray(result.truth if is_rounded else value).astype(FLOAT32)
 
 
 def _disturbed(value: Array, truth: Array, error: Array, noise: np.random.Generator) -> Array:

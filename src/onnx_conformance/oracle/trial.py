@@ -33,6 +33,10 @@ class Trial:
     has_second_reading: bool = False
     """Set when a meaning admits a second reading of the text."""
     takes_second_reading: bool = False
+    rounds_to_16_bits: bool = False
+    """Set when a node reads an inexact result of that width."""
+    stays_wide: bool = False
+    """Nodes read such floats as float32, and unrounded, as on a backend that has no kernels for them."""
     step_types: set[DType] = field(default_factory=set)
     """The types that the graph or the text has put some step in."""
     known: dict[Hashable, Any] = field(default_factory=dict)
