@@ -136,6 +136,12 @@ def sketch_of(nodes, **given):
         ("y = Tile(x, n)", {"x": (2,), "n": [2]}, {"n": np.zeros(0, np.int64)}),
         ("y = Dropout(x, r)", {"x": (2,), "r": np.float32(0.5)}, {"r": np.float32(3)}),
         ("s = SequenceConstruct(x) y = SequenceInsert(s, x, at)", {"x": (2, 3), "at": 1}, {"at": 2}),
+        (
+            """y = Loop(n, go, x) <body = b (int64 i, bool c, float[3] v) => (bool d, float[3] w) {
+                d = Identity(c) w = Neg(v) }>""",
+            {"n": 2, "go": True, "x": (3,)},
+            {"x": ()},
+        ),
         ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
         (
             "y = Range(a, b, c)",

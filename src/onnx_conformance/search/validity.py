@@ -21,7 +21,7 @@ from onnx_conformance.cases.writing import require_checked
 from onnx_conformance.oracle.expected import identical
 from onnx_conformance.search import stock
 from onnx_conformance.search.shape_rules import RULES
-from onnx_conformance.spec.nesting import reads
+from onnx_conformance.spec.nesting import reads, subgraphs
 from onnx_conformance.spec.schemas import Schema
 from onnx_conformance.spec.values import Value
 
@@ -39,6 +39,8 @@ def require_valid(sketch: Sketch) -> None:
         schema = sketch.schema(node)
         if schema.is_vendors or not node.input or stock.broadcasts(schema):
             continue
+        if schema.name == "Loop":
+            _require_declared_shapes(sketch, node)
         if schema.domain or schema.name in _RIGID:
             _require_a_known_form(sketch, node, schema)
             continue
@@ -133,6 +135,18 @@ def _require_its_own_rule(sketch: Sketch, node: NodeProto) -> None:
             inputs, sketch.values[next(filter(None, node.output))].shape, edits.parameters(sketch, node)
         ):
             raise ValueError(f"the shapes of {node.op_type} do not fit together")
+
+
+def _require_declared_shapes(sketch: Sketch, loop: NodeProto) -> None:
+    """Inference ignores the shapes of what a Loop carries, since they may change."""
+    (body,) = subgraphs(loop)
+    for name, declared in zip(loop.input[2:], body.input[2:], strict=True):
+        kind = declared.type.tensor_type
+        if kind.HasField("shape") and any(
+            dimension.HasField("dim_value") and dimension.dim_value != size
+            for dimension, size in zip(kind.shape.dim, sketch.values[name].shape, strict=True)
+        ):
+            raise ValueError("the body declares another shape")
 
 
 def _require_axes_in_range(sketch: Sketch) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 
 from onnx_conformance.errors import StartError
@@ -44,10 +45,8 @@ def summary(record: Record, out: Path) -> str:
         f"The answered ones had {len(record.operators)} operators, in {len(record.pairs):,} different pairs.",
         f"Findings: {len(new)} new, and {len(known)} that the suite or the expectations already show.",
     ]
-    if unconfirmed := len(record.steering.faults) - len(faults):
-        lines.append(
-            f"Left out: {unconfirmed} that did not fail again in a fresh worker, or on which onnx.reference raises too."
-        )
+    doubts = Counter(fault.doubt for fault in record.steering.faults if fault.doubt)
+    lines += [f"Left out, since {doubt}: {count}." for doubt, count in doubts.most_common()]
     if late := record.counts["not_shrunk"]:
         lines.append(f"Time ran out before {late} more failures were shrunk.")
     if faults:
