@@ -1,7 +1,5 @@
 """The commands about a user's model, and about one failure."""
 
-import atexit
-import gc
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.garbage import collect_seldom
 from onnx_conformance.cli.terminal import say
 from onnx_conformance.errors import InputError
 
@@ -55,8 +54,7 @@ def check(
     The exit status is 1 if a runner that you named will not run it or, with none named, if none will.
     It is 2 if the model is not valid.
     """
-    gc.set_threshold(100_000)  # The results stay to the end, and each collection would go through them.
-    atexit.register(gc.freeze)
+    collect_seldom()
     from onnx_conformance.diagnosis import check as checking
     from onnx_conformance.diagnosis import loading
     from onnx_conformance.diagnosis.answers import as_json, text

@@ -1,12 +1,12 @@
 """The commands that read the results of earlier runs."""
 
-import gc
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.garbage import collect_seldom
 from onnx_conformance.cli.terminal import say
 
 prose = click.option("--format", "form", type=click.Choice(["text", "markdown"]), default="text")
@@ -45,7 +45,7 @@ def site(runs: tuple[Path, ...], out: Path) -> None:
     from onnx_conformance.results.history import History, read_history
     from onnx_conformance.website import render_findings, render_site
 
-    gc.set_threshold(100_000)  # A million results stay to the end, and each collection would go through them.
+    collect_seldom()
     history = next((found for found in map(read_history, runs) if found.points), History())
     findings = read_findings(runs)
     if with_results := [run for run in runs if not has_only_findings(run)]:

@@ -1,7 +1,5 @@
 """The `run` command."""
 
-import atexit
-import gc
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -11,6 +9,7 @@ from typing import Any
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.garbage import collect_seldom
 from onnx_conformance.cli.options import DEFAULT_OUT
 from onnx_conformance.cli.terminal import say
 
@@ -109,10 +108,7 @@ def run(
     The matrix has a column for every runner whose results are in DIR, so a later run can add one.
     [tool.onnx-conformance] in pyproject.toml gives the defaults for the backend, the profile and the claim.
     """
-    gc.set_threshold(
-        100_000
-    )  # By default a tenth of a run goes to looking through modules and ids for cycles.
-    atexit.register(gc.freeze)  # So does a tenth of a short one, as the interpreter ends.
+    collect_seldom()
     from onnx_conformance.execution import run as running
     from onnx_conformance.execution.folder import Earlier
     from onnx_conformance.execution.project import Project

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from onnx_conformance.cli import options
+from onnx_conformance.cli.garbage import collect_seldom
 from onnx_conformance.cli.run import INTERRUPTED
 from onnx_conformance.cli.terminal import say
 
@@ -72,6 +73,7 @@ def search(
 
     The exit status is 1 if there is a finding that the expectations do not explain.
     """
+    collect_seldom()
     from onnx_conformance.gates.expectations import Expectations
     from onnx_conformance.gates.files import ExpectationsFile
     from onnx_conformance.search import loop, wording

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 
 from onnx_conformance.analysis.causes import gist
 from onnx_conformance.results.verdicts import Stage, Status, Verdict
@@ -72,14 +72,9 @@ class Fault:
         parts = [*(sorted(self.operators)[:4] or ["any"]), self.verdict.status]
         return "-".join([*parts, hashlib.sha256(about.encode()).hexdigest()[:6]])
 
-    def to_avoid(self) -> Iterator[Conditions]:
+    def to_avoid(self) -> tuple[Conditions, ...]:
         """A model that has all the conditions of one of these would only show it again."""
-        everything = [self.conditions, *self.repeats]
-        is_persistent = len(self.repeats) >= _REPEATS_BEFORE_A_WIDE_BERTH
-        yield from map(firm, everything) if is_persistent else everything
-        is_of_many_operators = len(set(map(operators_of, everything))) > _REPEATS_BEFORE_A_WIDE_BERTH
-        if is_of_many_operators and (shared := frozenset.intersection(*map(_surroundings, everything))):
-            yield shared
+        return _to_avoid(self.conditions, *self.repeats)
 
     def explains(self, other: Fault) -> bool:
         # One bad rewrite gives an invalid model or a wrong value, as the shapes happen to fall.
@@ -93,6 +88,15 @@ class Fault:
         if len(_apart_from_types(shared)) >= _TELLING_SURROUNDINGS:
             return True
         return any(_are_one_cause(own, other.conditions) for own in (self.conditions, *self.repeats))
+
+
+@lru_cache(maxsize=4096)
+def _to_avoid(*everything: Conditions) -> tuple[Conditions, ...]:
+    is_persistent = len(everything) > _REPEATS_BEFORE_A_WIDE_BERTH
+    own = tuple(map(firm, everything)) if is_persistent else everything
+    is_of_many_operators = len(set(map(operators_of, everything))) > _REPEATS_BEFORE_A_WIDE_BERTH
+    shared = frozenset.intersection(*map(_surroundings, everything))
+    return (*own, shared) if is_of_many_operators and shared else own
 
 
 def _surroundings(conditions: Conditions) -> Conditions:

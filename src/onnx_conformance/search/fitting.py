@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.random import Generator
@@ -61,20 +62,21 @@ def _takes(schema: Schema, place: int, type_name: str) -> bool:
 
 def _call_for(rng: Generator, schema: Schema, type_name: str, place: int, rank: int) -> Sketch:
     """One that has the input, if possible in the same rank."""
-
-    def rank_in(call: Sketch | None) -> int | None:
-        inputs = stock.main_node(call, schema).input if call else ()
-        own = arrays_in(call.given.get(inputs[place])) if call and place < len(inputs) else []
-        return own[0].ndim if own else None
-
     other = None
     for call in filter(None, (stock.draw_call(rng, schema, type_name) for _ in range(_LOOKS_FOR_THE_RANK))):
-        if rank_in(call) == rank:
+        if _rank_in(call, schema, place) == rank:
             return call
-        other = call if rank_in(call) is not None else other
-    alike = [call for call in stock.sample(schema) if rank_in(call) == rank]
+        other = call if _rank_in(call, schema, place) is not None else other
+    alike = [call for call in stock.sample(schema) if _rank_in(call, schema, place) == rank]
     takes_any_rank = stock.HIGHEST_RANK in stock.ranks(schema) and (place == 0 or stock.broadcasts(schema))
     return other if other and takes_any_rank and (not alike or rng.random() < 0.5) else pick(rng, alike)
+
+
+@cache
+def _rank_in(call: Sketch, schema: Schema, place: int) -> int | None:
+    inputs = stock.main_node(call, schema).input
+    own = arrays_in(call.given.get(inputs[place])) if place < len(inputs) else []
+    return own[0].ndim if own else None
 
 
 def _following(rng: Generator, call: Sketch, node: NodeProto, name: str, x: Array) -> Sketch:
