@@ -7,7 +7,15 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from onnx import parser
+
+from onnx_conformance.cases.sketches import Sketch
+from onnx_conformance.execution.bench import close_workers, start_all
+from onnx_conformance.search.reducing import Failure, reduce
+from onnx_conformance.search.trials import case_of, verdict_on
+from onnx_conformance.workers.runners import resolve
 
 PLANTED = Path(__file__).parents[2] / "benchmarks/planted"
 THREE = f"{PLANTED}:faults=mul-self+argmax-last-raises+cumsum-both-dies"
@@ -141,3 +149,14 @@ def test_a_folder_with_other_files_is_left_alone(cli):
     assert "not empty" in cli("search", "--runner", "oracle", "--out", ".", "--resume", status=2).err
     assert "exporter" in cli("search", "--runner", "torch", "--out", "new", status=2).err
     assert [path.name for path in cli.cwd.iterdir()] == ["notes.txt"]
+
+
+def test_an_exception_on_a_model_whose_shape_depends_on_rounding_is_left_out(faulty):
+    runner = faulty("raise RuntimeError('no')", when="b'Elu' in model and b'NonZero' in model")
+    started, witness = start_all([resolve(str(runner)), resolve("reference")], 60)
+    model = parser.parse_model('<opset_import: ["": 18]> g () => (y) { t = Elu(x) y = NonZero(t) }')
+    sketch = Sketch.of(model, {"x": np.array([-1e-9], np.float32)})
+    failure = Failure(0, sketch, verdict_on(case_of(sketch, started.runner.claim), started, 60))
+    assert failure.verdict.status == "error"
+    assert reduce(failure, [], started, witness, 60).fault.doubt == "the answer depends on rounding"
+    close_workers()

@@ -71,7 +71,7 @@ class _Shows:
         self.seen.add(case.digest)
         verdict = verdict_on(case, self.started, self.timeout)
         self.budget -= _COSTS.get(verdict.status, 1)
-        if symptom_of(verdict) != symptom_of(self.verdict):
+        if symptom_of(verdict) != symptom_of(self.verdict) or _hangs_on_rounding(case):
             return False
         witnessed = self.testimony(case).status
         if self.witnessed is Status.PASS and witnessed is not Status.PASS:
@@ -96,11 +96,18 @@ def reduce(
         is_another = witness.runner.folder != started.runner.folder
         if is_another and shows.witnessed in _RAISED and fault.verdict.status in _RAISED:
             fault.doubt = f"{witness.label} raises too"
-        elif case is None or not _is_confirmed(case, fault.verdict, started, _PATIENCE * timeout):
+        elif case is None or _hangs_on_rounding(case):
+            fault.doubt = "the answer depends on rounding"
+        elif not _is_confirmed(case, fault.verdict, started, _PATIENCE * timeout):
             fault.doubt = "it did not fail again"
         else:
             fault.shown_by = fixed_case_showing(fault, started, timeout)
     return Reduced(fault, replace(sketch))
+
+
+def _hangs_on_rounding(case: Case) -> bool:
+    """An exception is told without the probes, but a test folder needs them."""
+    return bool(case.answers[0].probed().unspecified)
 
 
 def _is_confirmed(case: Case, verdict: Verdict, started: StartedRunner, timeout: float) -> bool:
