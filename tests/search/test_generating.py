@@ -142,6 +142,7 @@ def sketch_of(nodes, **given):
             {"n": 2, "go": True, "x": (3,)},
             {"x": ()},
         ),
+        ('y = RNN(x, w, w, "", "", h)', {"x": (3, 2, 2), "w": (1, 2, 2), "h": (1, 2, 2)}, {"h": (2, 2, 2)}),
         ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
         (
             "y = Range(a, b, c)",

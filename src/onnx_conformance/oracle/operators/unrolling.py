@@ -128,6 +128,8 @@ def unroll(
     is_within_length = (np.arange(seq_length)[:, None] < lengths)[..., None]
 
     state_shape = (len(directions), batch_size, directions[0].r.shape[-1])
+    if any(state is not None and state.shape != state_shape for state in initial):
+        raise ValueError("an initial state needs a row for each direction and each item of the batch")
     states = np.array([np.zeros(state_shape) if state is None else state for state in initial])
     y = np.zeros((seq_length, *state_shape))
     for d, direction in enumerate(directions):
