@@ -18,6 +18,7 @@ from onnx_conformance.spec.uses import NEUTRAL_ENTRIES
 
 ANY = "any node"
 READS = "reads"
+INSIDE = "is inside"
 _NAMES_A_TYPE = ("to", "dtype", "output_dtype")
 _LENGTHS = (3, 5, 9, 17, 33)
 
@@ -102,7 +103,7 @@ def _of_any_operator(sketch: Sketch, node: NodeProto) -> Iterator[str]:
     if data and not any(x.ndim for x in data):
         yield "is given a scalar"
     if node.name in sketch.wrappers:
-        yield f"is inside {sketch.wrappers[node.name]}"
+        yield f"{INSIDE} {sketch.wrappers[node.name]}"
     if any(name in sketch.outputs and name in sketch.readers for name in outputs):
         yield "makes a value that is read and is an output too"
     if any(len(sketch.readers.get(name, ())) > 1 for name in outputs):

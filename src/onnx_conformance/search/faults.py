@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 
 from onnx_conformance.analysis.causes import gist
 from onnx_conformance.results.verdicts import Stage, Status, Verdict
-from onnx_conformance.search.conditions import ANY, READS, Condition, Conditions, firm, operators_of
+from onnx_conformance.search.conditions import ANY, INSIDE, READS, Condition, Conditions, firm, operators_of
 from onnx_conformance.spec.schemas import history
 from onnx_conformance.spec.types import DTYPES
 
@@ -23,6 +23,8 @@ _REPEATS_BEFORE_A_WIDE_BERTH = 3
 _TELLING_SURROUNDINGS = 3
 """Two faults seldom need so many of the same unusual things, whatever their operators."""
 
+_BRACKETED = re.compile(r"\[[^][]*\]|\([^()]*\)")
+
 Symptom = tuple[Status, Stage | None, str]
 
 
@@ -32,10 +34,13 @@ def symptom_of(verdict: Verdict) -> Symptom:
 
 
 def _gist(verdict: Verdict) -> str:
-    """Of an exception or of the checker's complaint, without the operators and the nodes that it happens to name."""
+    """Of an exception or of the checker's complaint, without the operators, nodes and shapes that it names."""
     if verdict.status is not Status.ERROR and verdict.stage is not Stage.VALIDITY:
         return ""
-    return gist(re.sub(r"\w*\d\w*", "0", verdict.reason), _any_operator())
+    words, count = re.sub(r"\w*\d\w*", "0", verdict.reason), 1
+    while count:
+        words, count = _BRACKETED.subn("", words)
+    return gist(words, _any_operator())
 
 
 @cache
@@ -83,7 +88,8 @@ class Fault:
             return False
         shared = _surroundings(self.conditions) & _surroundings(other.conditions)
         says_the_same = _gist(self.verdict) and _gist(self.verdict) == _gist(other.verdict)
-        if says_the_same and (shared or self.operators & other.operators):
+        are_inside = _are_inside(self.conditions, other.conditions)
+        if says_the_same and (shared or are_inside or self.operators & other.operators):
             return True
         if len(_apart_from_types(shared)) >= _TELLING_SURROUNDINGS:
             return True
@@ -102,6 +108,10 @@ def _to_avoid(*everything: Conditions) -> tuple[Conditions, ...]:
 def _surroundings(conditions: Conditions) -> Conditions:
     """What is unusual about a model, whatever its operators."""
     return frozenset(c for c in firm(conditions) if c.operator in (ANY, "") and c.words != READS)
+
+
+def _are_inside(*models: Conditions) -> bool:
+    return all(any(c.words.startswith(INSIDE) for c in conditions) for conditions in models)
 
 
 def _are_one_cause(one: Conditions, other: Conditions) -> bool:
