@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+from onnx_conformance.cases import edits
 from onnx_conformance.cases.export import tensors
 from onnx_conformance.cases.sketches import INVALID, Sketch
 from onnx_conformance.results.verdicts import Status, Verdict
@@ -143,6 +144,7 @@ def sketch_of(nodes, **given):
             {"x": ()},
         ),
         ('y = RNN(x, w, w, "", "", h)', {"x": (3, 2, 2), "w": (1, 2, 2), "h": (1, 2, 2)}, {"h": (2, 2, 2)}),
+        ("y = Sum(a, b, c)", {"a": (3000, 1, 1), "b": (1,), "c": (1,)}, {"b": (3000, 1), "c": (3000,)}),
         ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
         (
             "y = Range(a, b, c)",
@@ -155,3 +157,10 @@ def test_a_model_that_only_the_checker_or_numpy_would_take_is_not_used(nodes, va
     require_valid(sketch_of(nodes, **valid))
     with pytest.raises(INVALID):
         require_valid(sketch_of(nodes, **valid | change))
+
+
+def test_a_length_that_many_axes_share_cannot_grow_to_billions_of_elements():
+    sketch = sketch_of("y = Neg(x)", x=(4, 4, 4, 4))
+    assert edits.resized(sketch, 4, 5).values["y"].shape == (5, 5, 5, 5)
+    with pytest.raises(ValueError, match="too large"):
+        edits.resized(sketch, 4, 143)

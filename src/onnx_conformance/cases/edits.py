@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
+from math import prod
 from typing import Any
 
 import numpy as np
 from onnx import AttributeProto, NodeProto, helper
 
-from onnx_conformance.cases.sketches import Sketch, Spelling, copy_of, renamed
+from onnx_conformance.cases.sketches import ROOM, Sketch, Spelling, copy_of, renamed
 from onnx_conformance.spec.schemas import Schema, in_force
 from onnx_conformance.spec.types import Array, DType, is_float
 
@@ -132,6 +133,8 @@ def retyped(sketch: Sketch, old: DType, new: DType) -> Sketch:
 
 def stretched(x: Array, shape: Collection[int]) -> Array:
     """Cut or repeated along each axis to a shape of the same rank."""
+    if prod(shape) > max(ROOM, x.size):
+        raise ValueError("it would be too large")
     if not x.size:
         return np.ones(tuple(shape), x.dtype)
     for axis, size in enumerate(shape):

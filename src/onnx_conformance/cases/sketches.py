@@ -24,7 +24,7 @@ INVALID = (
     *(UnknownOperatorError, DivergedError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError),
 )
 """What the oracle and the checker raise for a sketch that a change has left without a meaning."""
-_ROOM = 1 << 20
+ROOM = 1 << 20
 """The elements that a tensor may always have. A change can make a small model ask for billions."""
 
 
@@ -133,7 +133,7 @@ class Sketch:
         """The oracle's, for every value that a node makes."""
         graph = GraphProto(node=self.nodes, output=[ValueInfoProto(name=name) for name in self.makers])
         sizes = (x.size for value in self.given.values() for x in arrays_in(value))
-        most = max(_ROOM, 64 * max(sizes, default=0))
+        most = max(ROOM, 64 * max(sizes, default=0))
         imports = [helper.make_opsetid(domain, opset) for domain, opset in self.opsets.items()]
         return evaluate(
             ModelProto(opset_import=imports, graph=graph), self.given, steady_shapes=True, most_elements=most

@@ -23,6 +23,7 @@ _SIZED_BY_THEIR_INTEGERS = {
     ),
     *("HannWindow", "Loop", "MaxUnpool", "MelWeightMatrix", "Resize", "STFT", "Tile", "Upsample"),
 }
+_BROADCASTING_MANY = {"Max", "Mean", "Min", "Sum", "Where"}
 
 
 def require_room(operator: str, inputs: Sequence[Value], most: int) -> None:
@@ -37,6 +38,8 @@ def _estimate(operator: str, tensors: Sequence[Array]) -> float:
     if operator == "Range":
         start, limit, delta = (float(x.reshape(-1)[0]) for x in tensors)
         return abs((limit - start) / delta) if delta else 0
+    if operator in _BROADCASTING_MANY:
+        return prod(np.broadcast_shapes(*(x.shape for x in tensors)))
     if operator == "OneHot":
         return first.size * float(tensors[1].reshape(-1)[0])
     if operator == "Pad" and len(tensors) > 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cache
+from math import prod
 
 import numpy as np
 from numpy.random import Generator
@@ -96,6 +97,8 @@ def _following(rng: Generator, call: Sketch, node: NodeProto, name: str, x: Arra
             if stock.broadcasts(schema)
             else _shape_after(rng, value.shape, own.shape, x.shape)
         )
+        if prod(shape) > stock.LARGEST:
+            raise ValueError("it would be too large")
         if stock.broadcasts(schema) and rng.random() < 0.15 and (is_float(dtype) or is_integer(dtype)):
             given[other] = draw_neutral(rng, dtype, shape)
         elif (dtype, shape) != (value.dtype, value.shape) or not is_tame(value):
