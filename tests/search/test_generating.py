@@ -145,6 +145,7 @@ def sketch_of(nodes, **given):
         ),
         ('y = RNN(x, w, w, "", "", h)', {"x": (3, 2, 2), "w": (1, 2, 2), "h": (1, 2, 2)}, {"h": (2, 2, 2)}),
         ("y = Sum(a, b, c)", {"a": (3000, 1, 1), "b": (1,), "c": (1,)}, {"b": (3000, 1), "c": (3000,)}),
+        ('y = Einsum<equation = "...ii->...i">(x)', {"x": (7, 3, 3)}, {"x": np.ones((7, 0, 14), np.int32)}),
         ("y = ConstantOfShape(shape)", {"shape": [2, 3]}, {"shape": [2000, 2000, 2000]}),
         (
             "y = Range(a, b, c)",

@@ -75,11 +75,21 @@ def grouped_mat_mul(
     return summed(y, size, depth + 1, whole=are_whole(tokens, weights, bias)).widened(of_operands)
 
 
+def _require_square_diagonals(term: str, shape: tuple[int, ...]) -> None:
+    """NumPy overlooks a mismatch with a length of 0, and reads past the end of the array."""
+    head, _, tail = term.partition("...")
+    lengths = {*zip(head, shape, strict=False), *zip(tail[::-1], shape[::-1], strict=False)}
+    if len(lengths) > len(dict(lengths)):
+        raise ValueError("a repeated index has different lengths")
+
+
 @defines("Einsum")
 def einsum(*operands: Number, equation: str) -> Bounded:
     """NumPy's convention is the text's, but for an ellipsis that the output leaves out."""
     left, arrow, right = equation.replace(" ", "").partition("->")
     sums_ellipsis = bool(arrow) and "..." in left and "..." not in right
+    for term, x in zip(left.split(","), operands, strict=True):
+        _require_square_diagonals(term, x.shape)
 
     def contract(*factors: Array) -> Array:
         dtype = factors[0].dtype
