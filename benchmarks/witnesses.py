@@ -43,7 +43,7 @@ def confirm(folder: Path) -> None:
     search = json.loads((folder / "search.json").read_bytes())
     others = [name for name in WITNESSES if name != search["runner"]]
     accused, *witnesses = start_all([resolve(name) for name in (search["runner"], *others)], TIMEOUT)
-    for line in (line for line in search["findings"] if line["new"] and not line.get("confirmed")):
+    for line in (line for line in search["findings"] if line["new"]):
         case = FolderRef(f"cases/{line['name']}", folder / line["folder"]).build()
         line["confirmed"] = confirmation(case, accused, witnesses)
         print(f"{search['runner']} {line['name']}: {line['confirmed'] or 'UNCONFIRMED'}", flush=True)

@@ -15,7 +15,12 @@ import openvino as ov  # noqa: E402
 
 CORE = ov.Core()
 # By default it computes in bfloat16 or float16 where the CPU has them, and quantizes some products.
-CONFIG = {"EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
+CONFIG = {
+    "EXECUTION_MODE_HINT": "ACCURACY",
+    "INFERENCE_PRECISION_HINT": "f32",
+    "INFERENCE_NUM_THREADS": 1,
+    "NUM_STREAMS": 0,  # A stream of one thread loses a kernel's exception, and gives empty outputs.
+}
 REFUSALS = re.compile(
     r"No conversion rule found|[Uu]nsupported|not (yet )?(supported|implemented)|(doesn't|does not|only) support"
     # The types, ranks and values that an operator lists, and what it takes only if known in advance.

@@ -29,6 +29,7 @@ def test_openvino_takes_packed_types_and_is_not_helped_with_64_bits(expect):
         "operators/Conv/v11/float32/basic/image:2d/placed:no": "pass",
         "operators/Add/v13/int64/wide": "wrong",
         "operators/Sub/v13/float64/basic": "imprecise",
+        "operators/Pad/v18/float32/degenerate/layout:scalar": "error",
     }
     expect("openvino", EVERY_RUNTIME | own)
 
