@@ -83,6 +83,10 @@ def _drops_a_share(inputs: Sequence[Shape], _: Shape, parameters: Mapping[str, A
     return bool(0 <= parameters.get("ratio", len(inputs) - 1) < 1)
 
 
+def _crops_no_more_than_there_is(inputs: Sequence[Shape], _: Shape, parameters: Mapping[str, Any]) -> bool:
+    return bool(-min(parameters.get("pads", ()), default=0) <= min(inputs[0], default=0))
+
+
 RULES: dict[str, Rule] = {
     "Attention": _has_keys_and_values_for_each_query,
     "Conv": _is_a_sound_convolution,
@@ -94,6 +98,7 @@ RULES: dict[str, Rule] = {
     "GatherND": _has_the_batches_of_its_data,
     "GRU": partial(_has_weights_for_each_gate, 3),
     "LSTM": partial(_has_weights_for_each_gate, 4),
+    "Pad": _crops_no_more_than_there_is,
     "QuantizeLinear": _has_a_scale_for_each_part,
     "RNN": partial(_has_weights_for_each_gate, 1),
     "Resize": _has_something_to_sample,
