@@ -37,9 +37,25 @@ def test_builds_of_one_backend_have_one_vote(write_journal, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_sample_is_shared_among_the_runners_and_depends_on_its_seed(write_journal, tmp_path):
-    for runner, count in {"few": 10, "many": 300, "most": 900}.items():
-        write_journal([Row(f"{ABS}/n:{n}", Verdict(Status.WRONG)) for n in range(count)], runner)
+def test_a_sample_is_of_causes_shared_among_the_runners_and_depends_on_its_seed(write_journal, tmp_path):
+    for runner, count in {"few": 10, "many": 100, "most": 300}.items():
+        cases = [f"operators/Op{n}/v13/float32/basic/copy:{copy}" for n in range(count) for copy in range(3)]
+        write_journal([Row(case, Verdict(Status.WRONG)) for case in cases], runner)
     first, again, other = (listed(tmp_path / "run", "sample", "--seed", seed) for seed in "112")
-    assert Counter(runner for runner, _ in first) == {"few": 10, "many": 95, "most": 95}
+    assert Counter(runner for runner, _ in first) == {"few": 10, "many": 35, "most": 35}
+    assert len({(runner, case.split("/")[1]) for runner, case in first}) == 80
     assert first == again != other
+
+
+@pytest.mark.slow
+def test_a_sample_has_errors_refusals_and_the_passes_with_wide_bounds(write_journal, tmp_path):
+    half, model = "operators/Abs/v13/float16/basic", "zoo/Bert/v17/float32/exported"
+    verdicts = {
+        ABS: Status.PASS,
+        half: Status.PASS,
+        model: Status.PASS,
+        NEG: Status.ERROR,
+        RELU: Status.UNSUPPORTED,
+    }
+    write_journal([Row(case, Verdict(status)) for case, status in verdicts.items()], "one")
+    assert {case for _, case in listed(tmp_path / "run", "sample")} == {half, model, NEG, RELU}
