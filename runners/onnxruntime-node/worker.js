@@ -47,7 +47,8 @@ const REFUSALS = [
   /Training mode only supports spatial BN|is only implemented for integers|is not currently supported/,
   /exclude_outside can be set to 1 when|attn_mask must be 2D or 3D or 4D|is not defined for empty set with/,
   /(Batch size|sequence length) must be greater than 0|scale must be greater than 0 if specified/,
-  /exceeds maximum allowed|is only used for cast to/,
+  /exceeds maximum allowed|is only used for cast to|Resize only supports mode/,
+  /Size of X.shape\[axis:\] must be at least 1|not implemented for CPU|on CPU does not support|CPU MoE only supports/,
 ];
 // The machine lacks a locale.
 const EXCUSE = /construct locale with name/;

@@ -69,6 +69,8 @@ REFUSALS = (
     "CPU MoE only supports",
     "exceeds maximum allowed",
     "is only used for cast to",
+    "Resize only supports mode",
+    "Size of X.shape[axis:] must be at least 1",
 )
 
 # What the Python binding says when it cannot build a map, and what the machine says when it lacks a locale.

@@ -8,7 +8,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 
 REFUSALS = re.compile(
-    r"No implementation for operator|(is|are) not (implemented|supported)(?! between)"
+    r"No implementation for operator|(is|are) not (implemented|supported)(?! between)|does not support integer input"
     r"|Unknown activation function|Reflect padding cannot exceed .* has length [1-9]|shape cannot be empty for operator"
 )
 
@@ -19,7 +19,17 @@ def versions() -> dict[str, str]:
 
 def load(model: bytes) -> Callable[[dict[str, Any]], Any]:
     evaluator = ReferenceEvaluator(onnx.load_from_string(model))
-    return lambda feeds: evaluator.run(None, feeds)
+
+    def run(feeds: dict[str, Any]) -> Any:
+        try:
+            return evaluator.run(None, feeds)
+        except TypeError as error:
+            cause: BaseException = error
+            while cause.__cause__:  # It wraps an operator's exception in one that lists only the types.
+                cause = cause.__cause__
+            raise cause from None
+
+    return run
 
 
 def load_file(path: str) -> Callable[[dict[str, Any]], Any]:

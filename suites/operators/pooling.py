@@ -123,7 +123,7 @@ PADDINGS: dict[str, dict[str, Any]] = {
     since=7,
 )
 def divisor(draw: Draw, count_include_pad: int, padding: dict[str, Any]) -> Call:
-    """Padding, be it explicit, automatic or an overhang, counts in the divisor only with `count_include_pad`."""
+    """Padding, be it explicit or automatic, counts in the divisor only with `count_include_pad`."""
     return pool(draw, (1, 2, 6, 6), (3, 2), count_include_pad=count_include_pad, **padding)
 
 

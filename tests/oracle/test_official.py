@@ -40,6 +40,7 @@ STILL_OPEN = {
     "a float outside the range of an integer type",
     "an overlap within rounding of the threshold",
     "the accuracy of this lossy format",
+    "whether a window's overhang counts as padding",
 }
 """The open points that an official test meets and does not settle. docs/accuracy.md gives the reason for each."""
 

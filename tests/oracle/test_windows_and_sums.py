@@ -134,3 +134,37 @@ def test_a_box_whose_score_equals_the_threshold_is_kept():
     node = "y = NonMaxSuppression (boxes, scores, n, overlap, least)"
     y = run(node, 11, boxes=[[[0, 0, 1, 1], [2, 2, 3, 3]]], scores=[[[0.125, 0.25]]], **limits)
     assert y.tolist() == [[0, 0, 1]]
+
+
+POOL = "y = AveragePool <kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = {}> (x)"
+NEAREST = 'y = Resize <nearest_mode = "{}", exclude_outside = 1> (x, "", scales)'
+CROP = 'y = Resize <coordinate_transformation_mode = "tf_crop_and_resize"> (x, {}, "", sizes)'
+REFLECT = 'y = Pad <mode = "reflect"> (x, pads)'
+PRODUCT = 'y = Einsum <equation = "...i,...i->..."> (a, b)'
+
+
+@pytest.mark.parametrize(
+    ("node", "feeds", "is_open"),
+    [
+        (POOL.format(1), {"x": [[[1, 2, 3]]]}, True),
+        (POOL.format(0), {"x": [[[1, 2, 3]]]}, False),
+        (POOL.format(1), {"x": [[[1, 2, 3, 4]]]}, False),
+        (NEAREST.format("floor"), {"x": [1, 2], "scales": [2]}, True),
+        (NEAREST.format("round_prefer_floor"), {"x": [1, 2], "scales": [2]}, False),
+        (CROP.format('""'), {"x": [1, 2], "sizes": np.array([2])}, True),
+        (CROP.format("roi"), {"x": [1, 2], "roi": [0, 1], "sizes": np.array([2])}, False),
+        (REFLECT, {"x": [1], "pads": np.array([1, 0])}, True),
+        (REFLECT, {"x": [1, 2], "pads": np.array([2, 0])}, False),
+        (PRODUCT, {"a": [[1, 2]], "b": [[3]]}, True),
+        (PRODUCT, {"a": [[1, 2]], "b": [[3, 4], [5, 6]]}, False),
+    ],
+)
+def test_what_the_text_is_silent_on_is_open_and_its_neighbour_is_not(node, feeds, is_open):
+    assert bool(evaluate(*build(node, 18, feeds)).unspecified) == is_open
+
+
+@pytest.mark.parametrize("words", [2, 4])
+def test_unpack_needs_exactly_the_words_that_its_count_takes(words):
+    feeds = {"x": np.zeros(words, np.uint8), "count": np.array(8)}
+    with pytest.raises(ValueError, match="number of words"):
+        run("y = Unpack <bits = 3> (x, count)", 29, **feeds)

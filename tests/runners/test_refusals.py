@@ -15,6 +15,8 @@ FUSED_PAD = "graphs/AveragePool/v22/float32/after_pad/pads:both/fill:zero/own:co
         ("onnxruntime", CUBIC_IN_3D, "unsupported: Only support"),
         ("onnxruntime-node", CUBIC_IN_3D, "unsupported: Only support"),
         ("reference", "operators/DeformConv/v22/float32/shapes/image:1d", "unsupported: not implemented yet"),
+        ("reference", "operators/ReduceLogSum/v18/int64/basic/along:middle", "unsupported: does not support"),
+        ("reference", "operators/Upsample/v7/uint8/repeat/mode:omitted", "error: unexpected keyword"),
         ("opencv", "operators/LRN/v13/float32/window/size:2", "unsupported: supports only"),
         (
             "tract",

@@ -49,6 +49,9 @@ def pack(x: Tensor, *, axis: int, bits: int | None, radix: int, group_size: int,
 def unpack(x: Tensor, count: Int, *, axis: int, bits: int | None, radix: int, group_size: int) -> Tensor:
     radix, group_size, width = _grouping(bits, radix, group_size)
     stream = _digits(np.moveaxis(x, axis, -1), 2, 8 * x.itemsize)
-    groups = _numbers(stream[..., : -(-count // group_size) * width], 2, width)
+    used_bits = -(-count // group_size) * width
+    if x.shape[axis] != -(-used_bits // (8 * x.itemsize)):
+        raise ValueError("the axis has another number of words than `count` needs")
+    groups = _numbers(stream[..., :used_bits], 2, width)
     unspecified("a group that is not below radix^group_size", groups >= radix**group_size)
     return np.moveaxis(_digits(groups, radix, group_size)[..., :count], -1, axis).astype(np.uint8)

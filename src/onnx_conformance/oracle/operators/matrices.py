@@ -75,21 +75,23 @@ def grouped_mat_mul(
     return summed(y, size, depth + 1, whole=are_whole(tokens, weights, bias)).widened(of_operands)
 
 
-def _require_square_diagonals(term: str, shape: tuple[int, ...]) -> None:
-    """NumPy overlooks a mismatch with a length of 0, and reads past the end of the array."""
+def _lengths_of_indices(term: str, shape: tuple[int, ...]) -> set[tuple[str, int]]:
+    """NumPy overlooks a diagonal's mismatch with a length of 0, and reads past the end of the array."""
     head, _, tail = term.partition("...")
     lengths = {*zip(head, shape, strict=False), *zip(tail[::-1], shape[::-1], strict=False)}
     if len(lengths) > len(dict(lengths)):
         raise ValueError("a repeated index has different lengths")
+    return lengths
 
 
 @defines("Einsum")
 def einsum(*operands: Number, equation: str) -> Bounded:
-    """NumPy's convention is the text's, but for an ellipsis that the output leaves out."""
+    """NumPy's convention is the text's, but for an ellipsis that the output leaves out, and that only one broadcasts."""
     left, arrow, right = equation.replace(" ", "").partition("->")
     sums_ellipsis = bool(arrow) and "..." in left and "..." not in right
-    for term, x in zip(left.split(","), operands, strict=True):
-        _require_square_diagonals(term, x.shape)
+    terms = zip(left.split(","), operands, strict=True)
+    lengths = {pair for term, x in terms for pair in _lengths_of_indices(term, x.shape)}
+    unspecified("broadcasting of an index that is not in the ellipsis", len(lengths) > len(dict(lengths)))
 
     def contract(*factors: Array) -> Array:
         dtype = factors[0].dtype

@@ -65,6 +65,8 @@ def average_pool(x: Real, *, count_include_pad: int = 0, node: Node, **attribute
     if node.version == 11 and attributes["auto_pad"] != "NOTSET" and not attributes["ceil_mode"]:
         places = window.room + 1 if attributes["auto_pad"] == "VALID" else window.image
         unspecified("an output shape that opset 11 rounds both down and up", places % window.strides)
+    overhangs = window.reach > window.begins + window.image + window.ends
+    unspecified("whether a window's overhang counts as padding", overhangs & bool(count_include_pad))
     return mean(np.stack(window.gather(x)), 0, prod(window.kernel) if count_include_pad else _counts(window))
 
 

@@ -108,6 +108,8 @@ def resize(
     starts, ends = [0.0] * len(indices), [1.0] * len(indices)
     if transformation == CROP and roi is not None and roi.size:
         starts, ends = roi.reshape(2, -1).tolist()
+    elif transformation == CROP:
+        unspecified("a crop without a roi", True)
 
     if sizes:
         new_lengths, factors = _from_sizes(lengths, sizes, keep_aspect_ratio_policy)
@@ -126,6 +128,8 @@ def resize(
 
     if mode == "nearest" or not _has_numbers(x):
         unspecified("an interpolation of booleans or strings", mode != "nearest")
+        is_outside = any(_has_nearest_outside(axis, nearest_mode) for axis in resized)
+        unspecified("a nearest element that is outside, and so excluded", exclude_outside and is_outside)
         y = _nearest(x, resized, nearest_mode)
     elif mode == "cubic":
         y = _interpolated(
@@ -169,6 +173,11 @@ def _nearest(x: Array, axes: list[_Axis], nearest_mode: str) -> Bounded:
         is_doubtful = is_doubtful | axis.along(lowest != highest, x.ndim)
         x = x.take(_nearest_index(x_original, axis, nearest_mode), axis.index)
     return exact(x).with_signed_zero().ignoring(is_doubtful)
+
+
+def _has_nearest_outside(axis: _Axis, nearest_mode: str) -> bool:
+    index = NEAREST_MODES[nearest_mode](axis.x_original.round(9))
+    return bool(((index < 0) | (index >= axis.length_original)).any())
 
 
 def _nearest_index(x_original: Array, axis: _Axis, nearest_mode: str) -> Array:

@@ -106,6 +106,7 @@ def pad(
             unspecified(
                 "a reflection wider than the axis, in this version", is_wide_reflection and not has_example
             )
+            unspecified("a reflection of a single element", is_wide_reflection and kept == 1)
             unspecified("a border of an axis of which nothing is left", kept <= 0 < len(positions))
             data = data.take(first + _sources(positions - first, kept, mode), axis)
     return data
