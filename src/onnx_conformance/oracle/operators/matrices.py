@@ -86,7 +86,7 @@ def _lengths_of_indices(term: str, shape: tuple[int, ...]) -> set[tuple[str, int
 
 @defines("Einsum")
 def einsum(*operands: Number, equation: str) -> Bounded:
-    """NumPy's convention is the text's, but for an ellipsis that the output leaves out, and that only one broadcasts."""
+    """NumPy's convention is the text's, but for an ellipsis that the output leaves out, and for broadcasting."""
     left, arrow, right = equation.replace(" ", "").partition("->")
     sums_ellipsis = bool(arrow) and "..." in left and "..." not in right
     terms = zip(left.split(","), operands, strict=True)
