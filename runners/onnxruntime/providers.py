@@ -18,7 +18,7 @@ Table = dict[str, Any]
 
 # A provider may take a node, and state its limit only when it compiles or runs it.
 REFUSALS = re.compile(
-    r"[Uu]nsupported|not (yet )?(supported|implemented)|(doesn't|does not|only) support"
+    r"[Uu]nsupported|not (yet )?(supported|implemented)|(doesn't|does not|only) support|Only .* are supported"
     r"|Provider type for \S+ node with name .* is not set"  # Neither it nor the CPU has a kernel.
     r"|Input tensor cannot be null or empty"  # WebGPU's reductions.
     r"|[Ii]nput element type must be|Expected a 3D, 4D or 5D tensor|Unknown activation function"  # OpenVINO.

@@ -95,6 +95,8 @@ def test_a_converter_to_float16_is_judged_by_that_types_rules(expect, runner, bl
     expected = {
         "graphs/Conv/v13/float32/then_activation/then:Clip-crossed/use:alone": "pass",
         "operators/Celu/v12/float32/basic": "wrong: validity",
+        # The schema allows float16, and the checker stumbles over a float32 constant in the body.
+        "operators/MeanVarianceNormalization/v9/float32/any_rank/shape:vector": "unspecified",
         "operators/Max/v13/float32/basic": blocked,
         "operators/Sub/v13/float64/basic": "no row",
         "graphs/Initializers/v13/float32/external/layout:own-files": "no row",

@@ -1,17 +1,21 @@
 """A model with operators replaced by the function bodies that ONNX ships for them.
 
 Some bodies are invalid for some types, or differ from their operator's text. A transformer that copies one in is not
-to blame for that. The bodies are called as local functions, so that no inliner has a part in finding out.
+to blame for that, nor is one that gives an operator such a type. The bodies are called as local functions, so that no
+inliner has a part in finding out.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from copy import deepcopy
 from typing import Any
 
 from onnx import FunctionProto, ModelProto, NodeProto, TypeProto, helper, shape_inference
 
 from onnx_conformance.oracle.graphs import opsets_of
+from onnx_conformance.spec.checking import hide_from_the_checker
+from onnx_conformance.spec.nesting import nodes_of
 from onnx_conformance.spec.schemas import Schema, in_force
 from onnx_conformance.spec.stamps import FIRST_IR_VERSION_WITH_FUNCTIONS
 
@@ -42,6 +46,20 @@ def with_shipped_bodies(model: ModelProto, operators: Collection[str]) -> tuple[
     copy.opset_import.append(helper.make_opsetid(_DOMAIN, 1))
     copy.ir_version = max(copy.ir_version, FIRST_IR_VERSION_WITH_FUNCTIONS)
     return copy, list(dict.fromkeys(expanded))
+
+
+def without_checking_bodies(model: ModelProto) -> tuple[ModelProto, list[str]]:
+    """A copy in which the checker passes over the operators that it would check by their bodies, and their names."""
+    copy, opsets = deepcopy(model), opsets_of(model)
+
+    def is_checked_by_its_body(node: NodeProto) -> bool:
+        schema = in_force(node.domain, node.op_type, opsets.get(node.domain, 0))
+        raw: Any = schema and schema.raw
+        return bool(raw and raw.has_function and not raw.has_type_and_shape_inference_function)
+
+    operators = [node.op_type for node in nodes_of(model) if is_checked_by_its_body(node)]
+    hide_from_the_checker(copy, is_checked_by_its_body)
+    return copy, list(dict.fromkeys(operators))
 
 
 def _body(

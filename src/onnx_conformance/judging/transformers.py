@@ -16,7 +16,7 @@ from google.protobuf.message import DecodeError
 from onnx_conformance.cases.case import Case
 from onnx_conformance.judging.models import failure, judge_outputs, unless_open
 from onnx_conformance.judging.precisions import answer_in, fits_float16, is_blind
-from onnx_conformance.judging.shipped_bodies import with_shipped_bodies
+from onnx_conformance.judging.shipped_bodies import with_shipped_bodies, without_checking_bodies
 from onnx_conformance.oracle import UnknownOperatorError, best_values, evaluate
 from onnx_conformance.oracle.arithmetic import FLOAT32, FLOAT64, PRECISIONS
 from onnx_conformance.results.verdicts import FAILURES, Stage, Status, Verdict
@@ -52,13 +52,22 @@ def judge_transformed(case: Case, reply: Reply, in_float16: Case | None = None) 
     verdict = replace(_judge_model(case, model, in_float16), details=details)
     if verdict.status not in FAILURES:
         return verdict
+    faulty = " or ".join(_with_faulty_bodies(case, model, in_float16, verdict))
+    return unless_open(verdict, [f"the function body that ONNX ships for {faulty} fails here"] * bool(faulty))
+
+
+def _with_faulty_bodies(
+    case: Case, model: onnx.ModelProto, in_float16: Case | None, verdict: Verdict
+) -> list[str]:
+    """The operators whose bodies explain the failure: the transformer has copied them in, or the checker does."""
     gone = {node.op_type for node in case.model.graph.node} - {node.op_type for node in model.graph.node}
     by_bodies, expanded = with_shipped_bodies(case.model, gone)
     if expanded and _is_alike(_judge_model(case, by_bodies, in_float16), verdict):
-        return unless_open(
-            verdict, [f"the function body that ONNX ships for {' or '.join(expanded)} fails here"]
-        )
-    return verdict
+        return expanded
+    unchecked, hidden = without_checking_bodies(model)
+    if hidden and verdict.stage is Stage.VALIDITY and judge_form(case.model, unchecked) is None:
+        return hidden
+    return []
 
 
 def _computation(model: onnx.ModelProto) -> list[object]:
