@@ -25,6 +25,7 @@ def test_an_installed_package_has_its_suites_runners_reports_and_site(tmp_path, 
     if source == "wheel":
         run(uv, "build", clone, "--out-dir", "dist")
         [package] = tmp_path.glob("dist/*.whl")
+        assert package.stat().st_size < 10_000_000
     run(uv, "venv", "--python", sys.executable, "venv")
     run(uv, "pip", "install", "--python", "venv", package)
 
