@@ -24,6 +24,7 @@ REFUSALS = (
     "not implemented for",
     "is not supported",
     "only supports",
+    "are currently supported",
     "doesn't support tensors of type",
     "Unsupported dtype",
     "Got unsupported ScalarType",
