@@ -73,11 +73,12 @@ REFUSALS = (
     "Size of X.shape[axis:] must be at least 1",
 )
 
-# What the Python binding says when it cannot build a map, and what the machine says when it lacks a locale.
+# What the Python binding says when it cannot build a map or an optional sequence, and what the machine says when it lacks a locale.
 EXCUSES = (
     "cannot be linked to C type",
     "Size of dictionary is empty",
     "Unexpected input data type. Actual: ((map(",
+    "The graph is missing type information needed to construct",
     "construct locale with name",
 )
 

@@ -11,6 +11,8 @@ REFUSALS = re.compile(
     r"No implementation for operator|(is|are) not (implemented|supported)(?! between)|does not support integer input"
     r"|Unknown activation function|Reflect padding cannot exceed .* has length [1-9]|shape cannot be empty for operator"
 )
+# Before 1.19 it has dtypes of its own for what numpy lacks, and does not take those of ml_dtypes.
+EXCUSES = re.compile(r"Unable to convert type dtype\(|Output type mismatch: .*\(numpy\.u?int\d+, \[")
 
 
 def versions() -> dict[str, str]:
@@ -38,3 +40,7 @@ def load_file(path: str) -> Callable[[dict[str, Any]], Any]:
 
 def declines(error: Exception) -> bool:
     return isinstance(error, NotImplementedError) or bool(REFUSALS.search(str(error)))
+
+
+def excuses(error: Exception) -> bool:
+    return hasattr(onnx, "_custom_element_types") and bool(EXCUSES.search(str(error)))

@@ -67,6 +67,18 @@ def test_a_release_whose_binding_has_no_bfloat16_is_still_given_it(expect):
     expect("onnxruntime==1.19.2", dict.fromkeys(cases, "pass"))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("runner", "case"),
+    [
+        ("onnxruntime==1.17.3", "graphs/OptionalGetElement/v17/optional-seq-uint8/usual_opset"),
+        ("reference==1.18.0", "operators/Abs/v13/bfloat16/basic"),
+    ],
+)
+def test_an_old_release_is_not_blamed_for_values_that_its_binding_does_not_take(expect, runner, case):
+    expect(runner, {case: "harness_error"})
+
+
 DEFAULTS = "graphs/Initializers/v13/float32/default/operator:Add"
 BY_POSITION = """
 import sys

@@ -47,6 +47,7 @@ def test_openvino_states_its_limits_and_keeps_float32(expect):
         "operators/Resize/v11/int16/repeat/mode:omitted": "unsupported: Input element type must be",
         "graphs/Loop/v17/float32/usual_opset": "error: OpenVINO-EP-subgraph",
         "operators/Sub/v14/int64/wide": "wrong",
+        "graphs/MaxPool/v12/float32/empty_batch": "error: Batch size is zero",
     }
     expect("onnxruntime:openvino", EVERY_PROVIDER | own)
 
