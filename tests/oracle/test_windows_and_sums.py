@@ -163,8 +163,7 @@ def test_what_the_text_is_silent_on_is_open_and_its_neighbour_is_not(node, feeds
     assert bool(evaluate(*build(node, 18, feeds)).unspecified) == is_open
 
 
-@pytest.mark.parametrize("words", [2, 4])
+@pytest.mark.parametrize("words", [2, 3, 4])
 def test_unpack_needs_exactly_the_words_that_its_count_takes(words):
     feeds = {"x": np.zeros(words, np.uint8), "count": np.array(8)}
-    with pytest.raises(ValueError, match="number of words"):
-        run("y = Unpack <bits = 3> (x, count)", 29, **feeds)
+    assert bool(evaluate(*build("y = Unpack <bits = 3> (x, count)", 29, feeds)).unspecified) == (words != 3)

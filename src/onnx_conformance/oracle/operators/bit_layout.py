@@ -50,8 +50,8 @@ def unpack(x: Tensor, count: Int, *, axis: int, bits: int | None, radix: int, gr
     radix, group_size, width = _grouping(bits, radix, group_size)
     stream = _digits(np.moveaxis(x, axis, -1), 2, 8 * x.itemsize)
     used_bits = -(-count // group_size) * width
-    if x.shape[axis] != -(-used_bits // (8 * x.itemsize)):
-        raise ValueError("the axis has another number of words than `count` needs")
+    words = -(-used_bits // (8 * x.itemsize))
+    unspecified("another number of words than `count` needs", x.shape[axis] != words)
     groups = _numbers(stream[..., :used_bits], 2, width)
     unspecified("a group that is not below radix^group_size", groups >= radix**group_size)
     return np.moveaxis(_digits(groups, radix, group_size)[..., :count], -1, axis).astype(np.uint8)
