@@ -82,6 +82,13 @@ def test_real_models_decide_the_order_and_a_runner_without_them_is_not_ranked(wr
     assert sample.all_inner_texts() == ["100.0%", "1", "1"] * 3
 
 
+def test_the_models_that_an_exporter_writes_are_not_its_headline(write_journal):
+    programs = rows("exporters/ArrayApi/v18/float32/abs", "pw")
+    write_journal([*programs, *zoo(A="p", B="p", C="p")], "torch:legacy", role="exporter")
+    folder = write_journal([*programs, *zoo(D="p")], "torch", role="exporter")
+    assert [(own.headline, own.is_ranked) for own in summarize(load([folder]))] == [(0.5, True)] * 2
+
+
 def test_exporters_are_compared_within_a_framework_and_transformers_with_those_of_the_same_models(
     write_journal,
 ):

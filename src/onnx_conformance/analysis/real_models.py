@@ -31,9 +31,12 @@ def models(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def compared(table: pd.DataFrame, peers: Peers) -> pd.DataFrame:
-    """The rows of the real models that peers share. A runner with under half the architectures of a peer has none."""
+    """The rows of the real models that peers share. A runner with under half the architectures of a peer has none.
+
+    Nor has an exporter, since each is given only the models that it was chosen to write.
+    """
     rows = table[tagged(table, Tag.REAL_MODELS) & ~tagged(table, Tag.UNOFFICIAL)]
-    rows = rows[~rows["status"].isin(NO_VERDICT)]
+    rows = rows[~rows["status"].isin(NO_VERDICT) & (rows["role"] != "exporter")]
     architectures = rows.groupby("runner", observed=True)["operator"].nunique()
     most = architectures.groupby(architectures.index.map(peers.group), observed=True).transform("max")
     breadth = {str(name): 1 + int(is_wide) for name, is_wide in (2 * architectures >= most).items()}
