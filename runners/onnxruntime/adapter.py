@@ -73,7 +73,7 @@ REFUSALS = (
     "Size of X.shape[axis:] must be at least 1",
 )
 
-# What the Python binding says when it cannot build a map or an optional sequence, and what the machine says when it lacks a locale.
+# What the Python binding says of a map or an optional sequence that it cannot build, and a machine of a missing locale.
 EXCUSES = (
     "cannot be linked to C type",
     "Size of dictionary is empty",
