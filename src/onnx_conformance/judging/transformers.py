@@ -52,8 +52,9 @@ def judge_transformed(case: Case, reply: Reply, in_float16: Case | None = None) 
     verdict = replace(_judge_model(case, model, in_float16), details=details)
     if verdict.status not in FAILURES:
         return verdict
-    faulty = " or ".join(_with_faulty_bodies(case, model, in_float16, verdict))
-    return unless_open(verdict, [f"the function body that ONNX ships for {faulty} fails here"] * bool(faulty))
+    if faulty := " or ".join(_with_faulty_bodies(case, model, in_float16, verdict)):
+        return unless_open(verdict, [f"the function body that ONNX ships for {faulty} fails here"])
+    return verdict
 
 
 def _with_faulty_bodies(
@@ -64,10 +65,10 @@ def _with_faulty_bodies(
     by_bodies, expanded = with_shipped_bodies(case.model, gone)
     if expanded and _is_alike(_judge_model(case, by_bodies, in_float16), verdict):
         return expanded
+    if verdict.stage is not Stage.VALIDITY:
+        return []
     unchecked, hidden = without_checking_bodies(model)
-    if hidden and verdict.stage is Stage.VALIDITY and judge_form(case.model, unchecked) is None:
-        return hidden
-    return []
+    return hidden if hidden and judge_form(case.model, unchecked) is None else []
 
 
 def _computation(model: onnx.ModelProto) -> list[object]:

@@ -128,8 +128,8 @@ def resize(
 
     if mode == "nearest" or not _has_numbers(x):
         unspecified("an interpolation of booleans or strings", mode != "nearest")
-        is_outside = any(_has_nearest_outside(axis, nearest_mode) for axis in resized)
-        unspecified("a nearest element that is outside, and so excluded", exclude_outside and is_outside)
+        is_excluded = exclude_outside and any(_has_nearest_outside(axis, nearest_mode) for axis in resized)
+        unspecified("a nearest element that is outside, and so excluded", is_excluded)
         y = _nearest(x, resized, nearest_mode)
     elif mode == "cubic":
         y = _interpolated(
