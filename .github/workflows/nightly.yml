@@ -59,7 +59,7 @@ jobs:
           - { name: "version-converter:down", profile: full }
           - { name: "float16", profile: full }
           - { name: "float16:onnxruntime", profile: full }
-          - { name: "tract:sized", profile: core }
+          - { name: "tract:sized", profile: full }
           - { name: "openvino", profile: core }
           - { name: "onnxruntime:openvino", profile: core }
           - { name: "onnxruntime:webgpu", profile: core }
@@ -69,7 +69,7 @@ jobs:
           - { name: "onnx-tf:autocast", profile: core }
           - { name: "jaxonnxruntime", profile: core }
           - { name: "onnx2tf", profile: core }
-          - { name: "onnx-ad", profile: core }
+          - { name: "onnx-ad", profile: full, queries: training operators/Gradient --exclude operators/training }
           - { name: "onnxruntime-training", profile: core }
           - { name: "torch", profile: core }
           - { name: "torch:legacy", profile: core }
@@ -79,8 +79,8 @@ jobs:
           - { name: "jax2onnx", profile: core }
           - { name: "ndonnx", profile: core }
           - { name: "emx-onnx-cgen", profile: core, cc: clang-19 --rtlib=compiler-rt }
-          - { name: "iree", profile: smoke }
-          - { name: "onnx2tf:simplified", profile: smoke }
+          - { name: "iree", profile: core }
+          - { name: "onnx2tf:simplified", profile: core }
     steps:
       - uses: actions/checkout@v7
         with:
@@ -101,11 +101,12 @@ jobs:
         with:
           name: published
           path: published
-      - run: onnx-conformance run --runner "$RUNNER" --profile "$PROFILE" --shard "$SHARD" --baseline published --out night --no-site
+      - run: onnx-conformance run $QUERIES --runner "$RUNNER" --profile "$PROFILE" --shard "$SHARD" --baseline published --out night --no-site
         timeout-minutes: 170
         env:
           RUNNER: ${{ matrix.runner.name }}${{ matrix.release }}
           PROFILE: ${{ matrix.runner.profile }}
+          QUERIES: ${{ matrix.runner.queries }}
           SHARD: ${{ matrix.shard }}
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

@@ -1,21 +1,27 @@
 """onnx-ad, which differentiates a graph into ordinary operators. onnxruntime runs the result."""
 
+import runpy
+import sys
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import onnx.compose
-import onnxruntime as ort
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 from onnx_ad import UnsupportedOperator, reverse
 
-ort.set_default_logger_severity(4)
-
 Arrays = dict[str, Any]
 DOMAIN = "ai.onnx.preview.training"
-REFUSALS = ("Current official support for domain", "is not a registered function/op", "No Op registered for")
+# Unoptimized, so that onnxruntime's rewrites are not held against onnx-ad.
+OPTIONS = {"provider": "CPUExecutionProvider", "optimize": False}
+
+sys.path.append(str(Path(__file__).parents[1] / "onnxruntime"))
+_runtime = runpy.run_path(str(Path(sys.path[-1], "adapter.py")))
+_runtime["configure_adapter"](**OPTIONS)
+excuses = _runtime["excuses"]
 
 
 def versions() -> dict[str, str]:
@@ -27,8 +33,7 @@ def load(model: bytes) -> Callable[[Arrays], list[Any]]:
     proto = onnx.load_from_string(model)
     while places := [index for index, node in enumerate(proto.graph.node) if node.op_type == "Gradient"]:
         _replace_gradient(proto, places[0])
-    session = _session(proto)
-    return lambda feeds: session.run(None, feeds)
+    return _loaded(proto)
 
 
 def gradients(model: bytes, feeds: Arrays, cotangents: Arrays, names: list[str]) -> list[Any]:
@@ -36,9 +41,7 @@ def gradients(model: bytes, feeds: Arrays, cotangents: Arrays, names: list[str])
     feeds = feeds | _release(proto.graph, names)
     adjoint = reverse(proto, names, list(cotangents), prefix="adj_", layout="onnx")
     # The last axis of an adjoint runs over the cotangents, of which there is one.
-    results = _session(adjoint).run(
-        None, feeds | {f"adj_{y}": seed[..., None] for y, seed in cotangents.items()}
-    )
+    results = _loaded(adjoint)(feeds | {f"adj_{y}": seed[..., None] for y, seed in cotangents.items()})
     count = len(proto.graph.output)
     return [results[:count], [gradient[..., 0] for gradient in results[count:]]]
 
@@ -61,18 +64,13 @@ def second_gradients(
 
 
 def declines(error: Exception) -> bool:
-    is_missing_kernel = type(error).__name__ == "NotImplemented"
-    return (
-        isinstance(error, UnsupportedOperator) or is_missing_kernel or any(w in str(error) for w in REFUSALS)
-    )
+    if "No Op registered for" in str(error):  # It has written an operator that the model's opset lacks.
+        return False
+    return isinstance(error, UnsupportedOperator) or _runtime["declines"](error)
 
 
-def _session(model: ModelProto) -> Any:
-    """Unoptimized, so that onnxruntime's rewrites are not held against onnx-ad."""
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+def _loaded(model: ModelProto) -> Callable[[Arrays], list[Any]]:
+    return _runtime["load"](model.SerializeToString(), **OPTIONS)
 
 
 def _release(graph: GraphProto, names: list[str]) -> Arrays:
