@@ -25,6 +25,7 @@ REFUSALS = (
     "importer does not support",
     "Unknown ONNX tensor element type",
     "Unsupported ONNX TypeProto",
+    "Unsupported builtin tensor type",
     "Unsupport list element type",
     "Unsupport optional element type",
 )
@@ -58,7 +59,9 @@ def _compile(model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
     except CompilerToolError as error:
         # The diagnostics lie between a greeting and a command line, which are the same for every model.
         status, _, rest = str(error).partition("Diagnostics:")
-        raise RuntimeError(rest.partition("Invoked with:")[0].strip() or status) from None
+        said, crashed, _ = rest.partition("Invoked with:")[0].partition("Please report issues")
+        ending = "\nThe compiler then crashed." if crashed and said.strip() else ""
+        raise RuntimeError((said.strip() or status.strip()) + ending) from None
     loaded = rt.load_vm_module(rt.VmModule.copy_buffer(CONFIG.vm_instance, program), CONFIG)
     function, names = loaded[model.graph.name], list(info.main_graph.input_map)
 
