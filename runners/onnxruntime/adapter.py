@@ -1,6 +1,7 @@
 """ONNX Runtime, through its Python package."""
 
 import ctypes
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +37,7 @@ REFUSALS = (
     "is not currently registered or supported",  # A type that the runtime does not have.
     "Current official support for domain",  # The opset gate.
     "Unsupported model IR version",
+    "Invalid tensor data type",  # One that is newer than the release.
     "is not a registered function/op",
     "No Op registered for",
     "is deprecated in domain_version",
@@ -73,13 +75,20 @@ REFUSALS = (
     "Size of X.shape[axis:] must be at least 1",
 )
 
-# What the Python binding says of a map or an optional sequence that it cannot build, and a machine of a missing locale.
+# A node does not fit its schema. The vendor's schemas gain types, inputs and attributes without a new version.
+BREACH = re.compile(r'invalid model\. (?:Type Error: .* of operator \((\w+)\)|In Node, \("[^"]*", (\w+),)')
+
+# What the Python binding says of a map or an optional sequence that it cannot build, and a machine of what it lacks.
 EXCUSES = (
     "cannot be linked to C type",
     "Size of dictionary is empty",
     "Unexpected input data type. Actual: ((map(",
     "The graph is missing type information needed to construct",
     "construct locale with name",
+    "cuDNN is not available",
+    "cuDNN is unavailable",
+    "cuFFT is not available",
+    "cuFFT is unavailable",
 )
 
 
@@ -97,11 +106,13 @@ def configure_adapter(**options: Any) -> None:
 
 
 def load(model: bytes | str, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
-    session = providers.session_of(model, **options)
+    with providers.isolated(**options):
+        session = _session_of(model, **options)
     types = {output.name: output.type for output in session.get_outputs()}
     raw = [name for name, kind in types.items() if any(raw_type in kind for raw_type in BY_NAME)]
     plain = [name for name in types if name not in raw]
 
+    @providers.isolated(**options)
     def run(feeds: dict[str, Any]) -> list[Any]:
         feeds = {name: _to_runtime(value) for name, value in feeds.items()}
         if not raw:
@@ -121,6 +132,8 @@ load_file = load
 
 
 def declines(error: Exception) -> bool:
+    if isinstance(error, NotImplementedError):
+        return True
     if CONFIGURED["provider"] != providers.CPU and providers.declines(error):
         return True
     return type(error).__name__ == "NotImplemented" or any(words in str(error) for words in REFUSALS)
@@ -128,6 +141,25 @@ def declines(error: Exception) -> bool:
 
 def excuses(error: Exception) -> bool:
     return isinstance(error, BindingError) or any(words in str(error) for words in EXCUSES)
+
+
+def _session_of(model: bytes | str, **options: Any) -> Any:
+    try:
+        return providers.session_of(model, **options)
+    except Exception as error:
+        if (found := BREACH.search(str(error))) and _has_vendor_node(model, found[1] or found[2]):
+            raise NotImplementedError(f"This release has an earlier form of the operator. {error}") from None
+        raise
+
+
+def _has_vendor_node(model: bytes | str, op_type: str) -> bool:
+    """A node that an optimizer has made is not in the model."""
+    import onnx
+
+    proto = (
+        onnx.load(model, load_external_data=False) if isinstance(model, str) else onnx.load_from_string(model)
+    )
+    return any((node.domain, node.op_type) == ("com.microsoft", op_type) for node in proto.graph.node)
 
 
 def _to_runtime(value: Any) -> Any:

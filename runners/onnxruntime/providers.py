@@ -4,15 +4,17 @@ import importlib
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
+import cuda_devices
 import onnxruntime as ort
 from onnxruntime.datasets import get_example
 
-CPU = "CPUExecutionProvider"
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 NO_FALLBACK = "session.disable_cpu_ep_fallback"
 Table = dict[str, Any]
 
@@ -42,7 +44,7 @@ def prepare(provider: str, plugin: str = "", device: str = "", **options: Any) -
         )
     if not plugin and device:
         raise LookupError("`device` is for a plug-in. Other providers choose theirs by `provider_options`")
-    if provider == "CUDAExecutionProvider" and hasattr(ort, "preload_dlls"):
+    if provider == CUDA and hasattr(ort, "preload_dlls"):
         ort.preload_dlls()  # It finds the libraries that pip installed.
     about = {}
     if plugin:
@@ -53,6 +55,8 @@ def prepare(provider: str, plugin: str = "", device: str = "", **options: Any) -
 
         about["device"] = vulkan_devices.choose() or about.get("device", "")
     _require_loadable(provider=provider, plugin=plugin, device=device, **options)
+    if provider == CUDA and not plugin:
+        about = cuda_devices.describe()
     return {name: text for name, text in about.items() if text}
 
 
@@ -93,6 +97,16 @@ def _require_loadable(provider: str, **options: Any) -> None:
         raise ImportError(f"{provider} is in this build of onnxruntime, but could not be loaded. {reason}")
 
 
+@contextmanager
+def isolated(provider: str, plugin: str = "", **_: Any) -> Iterator[None]:
+    """What goes wrong within it is not left on the device for a later case to be blamed for."""
+    try:
+        yield
+    finally:
+        if provider == CUDA and not plugin:
+            cuda_devices.settle()
+
+
 def session_of(model: bytes | str, provider: str, **options: Any) -> Any:
     if provider == CPU:
         return _open(model, {}, [], provider=provider, **options)
@@ -113,7 +127,7 @@ def session_of(model: bytes | str, provider: str, **options: Any) -> Any:
 
 def declines(error: Exception) -> bool:
     text = str(error)
-    return isinstance(error, NotImplementedError) or (bool(REFUSALS.search(text)) and not FAULTS.search(text))
+    return bool(REFUSALS.search(text)) and not FAULTS.search(text)
 
 
 def _open(

@@ -68,6 +68,20 @@ def test_a_release_whose_binding_has_no_bfloat16_is_still_given_it(expect):
 
 
 @pytest.mark.slow
+def test_an_old_release_refuses_what_a_vendor_operator_gained_later(expect):
+    expect(
+        "onnxruntime==1.19.2",
+        {
+            "vendor/FastGelu/v1/float64/basic": "unsupported: earlier form",
+            "vendor/GroupQueryAttention/v1/float32/both_ways/causal:0": "unsupported: earlier form",
+            "vendor/GroupQueryAttention/v1/float32/sinks/sink:per-head": "unsupported: earlier form",
+            # Its optimizer makes this node.
+            "quantization/Add/v21/float8e4m3fn/qdq_types/sides:equal": "error: QLinearAdd",
+        },
+    )
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runner", "case"),
     [

@@ -159,6 +159,29 @@ def test_cuda_has_tf32_off_or_declares_it():
     assert (pinned.is_locked, "onnxruntime-gpu==1.32.0" in pinned.requirements) == (True, True)
 
 
+SPOILS_CUDA = f"""
+import sys, types
+sys.path.append({str(resolve("onnxruntime").folder)!r})
+import cuda_devices, providers
+cuda_devices._runtime = lambda: types.SimpleNamespace(
+    cudaGetLastError=lambda: 0,
+    cudaDeviceSynchronize=lambda: 700 * bool(hoard),
+    cudaGetErrorString=lambda code: b"an illegal memory access was encountered",
+)
+with providers.isolated(providers.CUDA):
+    hoard.extend([1] * (b"Neg" in model))
+    if hoard:
+        raise RuntimeError("CUDA failure 700")
+"""
+
+
+def test_an_error_that_cuda_keeps_is_held_against_one_case(cli, faulty):
+    cases = [f"operators/{name}/v13/float32/basic" for name in ("Abs", "Neg", "Relu")]
+    rows = cli.run(*cases, "--runner", faulty(SPOILS_CUDA, when="True"), "--jobs", 1)
+    assert [rows[case, "faulty"].status for case in cases] == ["pass", "crash", "pass"]
+    assert "an illegal memory access" in rows[cases[1], "faulty"].message
+
+
 def test_prune_keeps_a_variants_environment(cli, monkeypatch):
     monkeypatch.setenv("ONNX_CONFORMANCE_CACHE", str(cli.cwd / "cache"))
     cli.variables["ONNX_CONFORMANCE_CACHE"] = str(cli.cwd / "cache")
