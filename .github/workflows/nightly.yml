@@ -93,7 +93,7 @@ jobs:
       - if: matrix.runner.cc
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq clang-19 libclang-rt-19-dev
+          sudo apt-get install -y -qq clang-19 libclang-rt-19-dev libjpeg-dev libwebp-dev libtiff-dev libopenjp2-7-dev
           echo "CC=$COMPILER" >> "$GITHUB_ENV"
         env:
           COMPILER: ${{ matrix.runner.cc }}
