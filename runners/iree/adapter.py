@@ -15,9 +15,10 @@ FLAGS = [
     "--iree-hal-target-device=local",
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
-    "--iree-input-demote-f64-to-f32=false",
     "--mlir-disable-threading",
 ]
+# By default it computes float64 in float32. Other models have that default, and some compile only with it.
+KEEP_FLOAT64 = "--iree-input-demote-f64-to-f32=false"
 REFUSALS = (
     "failed to legalize operation 'torch.",
     "missing onnx opset version attribute",  # The model uses only other domains.
@@ -54,8 +55,10 @@ def _compile(model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
     info = onnx_importer.ModelInfo(onnx.shape_inference.infer_shapes(model, data_prop=True))
     module = info.create_module(context=Context()).operation
     onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
+    text = module.get_asm()
+    flags = [*FLAGS, KEEP_FLOAT64] if "f64>" in text else FLAGS
     try:
-        program = compile_str(module.get_asm(), input_type="onnx", extra_args=FLAGS)
+        program = compile_str(text, input_type="onnx", extra_args=flags)
     except CompilerToolError as error:
         # The diagnostics lie between a greeting and a command line, which are the same for every model.
         status, _, rest = str(error).partition("Diagnostics:")

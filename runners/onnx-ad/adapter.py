@@ -24,6 +24,10 @@ _runtime["configure_adapter"](**OPTIONS)
 excuses = _runtime["excuses"]
 
 
+class ForwardError(Exception):
+    """onnxruntime cannot load the model even before it is differentiated."""
+
+
 def versions() -> dict[str, str]:
     return {name: version(name) for name in ("onnx-ad", "onnxruntime", "onnx")}
 
@@ -64,9 +68,21 @@ def second_gradients(
 
 
 def declines(error: Exception) -> bool:
-    if "No Op registered for" in str(error):  # It has written an operator that the model's opset lacks.
+    return isinstance(error, UnsupportedOperator)
+
+
+def passes_over(error: Exception) -> bool:
+    """What onnxruntime cannot run says nothing of onnx-ad, unless that wrote an operator which the opset lacks."""
+    if isinstance(error, UnsupportedOperator) or "No Op registered for" in str(error):
         return False
-    return isinstance(error, UnsupportedOperator) or _runtime["declines"](error)
+    return isinstance(error, ForwardError) or _runtime["declines"](error)
+
+
+def _require_forward(model: ModelProto) -> None:
+    try:
+        _loaded(model)
+    except Exception as error:
+        raise ForwardError(str(error)) from error
 
 
 def _loaded(model: ModelProto) -> Callable[[Arrays], list[Any]]:
@@ -98,7 +114,7 @@ def _reads(node: NodeProto) -> set[str]:
 
 def _part(model: ModelProto, names: list[str], y: str) -> ModelProto:
     """The model of y as a function of the named values."""
-    graph = onnx.shape_inference.infer_shapes(model).graph
+    graph = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
     types = {value.name: value for value in (*graph.value_info, *graph.output, *graph.input)}
     types |= {t.name: helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in graph.initializer}
     needed, nodes = {y}, []
@@ -118,6 +134,7 @@ def _replace_gradient(model: ModelProto, place: int) -> None:
     xs, [y] = named["xs"], named["y"]
     names = xs + named.get("zs", [])
     part = _part(model, names, y)
+    _require_forward(part)  # Its nodes stay in the graph.
     adjoint = _with_one_seed(reverse(part, xs, [y], prefix="adj_", dim="seeds", layout="onnx"))
     prefix = f"{next(filter(None, node.output))}_by_ad_"
     added = onnx.compose.add_prefix_graph(adjoint.graph, prefix)

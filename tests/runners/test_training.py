@@ -43,6 +43,11 @@ def test_onnx_ad_differentiates_both_ways_and_twice(expect):
             **{case.format(way): "pass" for case in (CONV, PENALTY) for way in ("gradient", "autograd")},
             "training/Gradient/v13/float32/gradient/intermediate:other-value": "pass",
             "training/TrainingInfo/v13/float32/driven/entries:gan": "pass",
+            "operators/Gradient/v1/float32/undifferentiated": "pass",
+            # onnxruntime cannot run these, whatever onnx-ad makes of them.
+            "training/Conv/v13/float64/autograd/spatial:1": "no row",
+            "training/LRN/v13/float32/gradient/size:2/alpha:2.0/beta:0.5/bias:2.0": "no row",
+            "training/Max/v11/float32/autograd/shapes:same": "error: GreaterOrEqual",
             "training/Det/v13/float32/autograd/shape:3,3": "wrong: gradient_X",
             "training/MaxRoiPool/v13/float32/autograd/spatial_scale:0.5": "unsupported: no reverse rule",
         },
