@@ -14,6 +14,7 @@ import onnx
 import onnx2tf.onnx2tf
 import onnx2tf.tflite_builder
 import onnxsim
+import rich.console  # noqa: F401  # Each fork of onnxsim would import it again.
 from ai_edge_litert.interpreter import Interpreter
 
 REFUSALS = re.compile(
