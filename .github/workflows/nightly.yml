@@ -69,7 +69,7 @@ jobs:
           - { name: "onnx-tf:autocast", profile: core }
           - { name: "jaxonnxruntime", profile: core }
           - { name: "onnx2tf", profile: core }
-          - { name: "onnx-ad", profile: full, queries: training operators/Gradient --exclude operators/training }
+          - { name: "onnx-ad", profile: full, only_training: true }
           - { name: "onnxruntime-training", profile: core }
           - { name: "torch", profile: core }
           - { name: "torch:legacy", profile: core }
@@ -101,12 +101,12 @@ jobs:
         with:
           name: published
           path: published
-      - run: onnx-conformance run $QUERIES --runner "$RUNNER" --profile "$PROFILE" --shard "$SHARD" --baseline published --out night --no-site
+      - run: onnx-conformance run ${ONLY_TRAINING:+training operators/Gradient --exclude operators/training} --runner "$RUNNER" --profile "$PROFILE" --shard "$SHARD" --baseline published --out night --no-site
         timeout-minutes: 170
         env:
           RUNNER: ${{ matrix.runner.name }}${{ matrix.release }}
           PROFILE: ${{ matrix.runner.profile }}
-          QUERIES: ${{ matrix.runner.queries }}
+          ONLY_TRAINING: ${{ matrix.runner.only_training }}
           SHARD: ${{ matrix.shard }}
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

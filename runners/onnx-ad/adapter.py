@@ -1,27 +1,28 @@
 """onnx-ad, which differentiates a graph into ordinary operators. onnxruntime runs the result."""
 
-import runpy
-import sys
 from collections.abc import Callable
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import onnx.compose
+import onnxruntime as ort
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 from onnx_ad import UnsupportedOperator, reverse
 
+ort.set_default_logger_severity(4)
+
 Arrays = dict[str, Any]
 DOMAIN = "ai.onnx.preview.training"
-# Unoptimized, so that onnxruntime's rewrites are not held against onnx-ad.
-OPTIONS = {"provider": "CPUExecutionProvider", "optimize": False}
-
-sys.path.append(str(Path(__file__).parents[1] / "onnxruntime"))
-_runtime = runpy.run_path(str(Path(sys.path[-1], "adapter.py")))
-_runtime["configure_adapter"](**OPTIONS)
-excuses = _runtime["excuses"]
+# What onnxruntime and its Python API lack.
+LIMITS = (
+    "Current official support for domain",
+    "is not a registered function/op",
+    "is not currently registered or supported",
+    "can't be converted to MLDataType",
+    "No corresponding Numpy type",
+)
 
 
 class ForwardError(Exception):
@@ -35,9 +36,10 @@ def versions() -> dict[str, str]:
 def load(model: bytes) -> Callable[[Arrays], list[Any]]:
     """onnx-ad takes whole models, so it is given the part of the graph that each Gradient node names."""
     proto = onnx.load_from_string(model)
+    has_gradient = any(node.op_type == "Gradient" for node in proto.graph.node)
     while places := [index for index, node in enumerate(proto.graph.node) if node.op_type == "Gradient"]:
         _replace_gradient(proto, places[0])
-    return _loaded(proto)
+    return _loaded(proto) if has_gradient else _forward(proto)
 
 
 def gradients(model: bytes, feeds: Arrays, cotangents: Arrays, names: list[str]) -> list[Any]:
@@ -72,21 +74,25 @@ def declines(error: Exception) -> bool:
 
 
 def passes_over(error: Exception) -> bool:
-    """What onnxruntime cannot run says nothing of onnx-ad, unless that wrote an operator which the opset lacks."""
-    if isinstance(error, UnsupportedOperator) or "No Op registered for" in str(error):
-        return False
-    return isinstance(error, ForwardError) or _runtime["declines"](error)
+    """What onnxruntime cannot run says nothing of onnx-ad."""
+    is_missing_kernel = type(error).__name__ == "NotImplemented"
+    return isinstance(error, ForwardError) or is_missing_kernel or any(w in str(error) for w in LIMITS)
 
 
-def _require_forward(model: ModelProto) -> None:
+def _forward(model: ModelProto) -> Callable[[Arrays], list[Any]]:
     try:
-        _loaded(model)
+        return _loaded(model)
     except Exception as error:
         raise ForwardError(str(error)) from error
 
 
 def _loaded(model: ModelProto) -> Callable[[Arrays], list[Any]]:
-    return _runtime["load"](model.SerializeToString(), **OPTIONS)
+    """Unoptimized, so that onnxruntime's rewrites are not held against onnx-ad."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return lambda feeds: session.run(None, feeds)
 
 
 def _release(graph: GraphProto, names: list[str]) -> Arrays:
@@ -134,7 +140,7 @@ def _replace_gradient(model: ModelProto, place: int) -> None:
     xs, [y] = named["xs"], named["y"]
     names = xs + named.get("zs", [])
     part = _part(model, names, y)
-    _require_forward(part)  # Its nodes stay in the graph.
+    _forward(part)  # Its nodes stay in the graph, so onnxruntime must have them.
     adjoint = _with_one_seed(reverse(part, xs, [y], prefix="adj_", dim="seeds", layout="onnx"))
     prefix = f"{next(filter(None, node.output))}_by_ad_"
     added = onnx.compose.add_prefix_graph(adjoint.graph, prefix)
