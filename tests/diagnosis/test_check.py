@@ -197,7 +197,8 @@ def test_the_table_has_a_line_for_each_runner_and_the_hints_fit(cli, saved):
 def test_the_published_results_answer_for_those_that_run_models(cli, saved):
     found = verdicts(cli, saved(SIZE))
     assert (found["onnxruntime"], found["reference"]) == ("no", "yes")
-    assert not found.keys() & {"onnxsim", "torch", "onnx-ad", "onnxruntime-training"}
+    assert "onnxruntime-training" in found  # It is published on every suite, and onnx-ad on training alone.
+    assert not found.keys() & {"onnxsim", "torch", "onnx-ad"}
 
 
 def test_every_model_of_the_zoo_is_described_by_todays_facts():
