@@ -15,7 +15,7 @@ ort.set_default_logger_severity(4)
 
 Arrays = dict[str, Any]
 DOMAIN = "ai.onnx.preview.training"
-# What onnxruntime and its Python API lack.
+# What onnxruntime and its Python API lack. Its other refusals can be of an invalid node that onnx-ad wrote.
 LIMITS = (
     "Current official support for domain",
     "is not a registered function/op",

@@ -1,6 +1,5 @@
 """The training build of ONNX Runtime. It runs models as the ordinary build does, and builds gradient graphs."""
 
-import runpy
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +10,12 @@ from onnx import helper, numpy_helper
 from onnxruntime import SessionOptions
 from onnxruntime.capi._pybind_state import GradientGraphBuilder, get_optimized_model
 
+sys.path.append(str(Path(__file__).parents[1] / "onnxruntime"))
+
+import ort_errors
+import ort_sessions
+import providers
+
 Arrays = dict[str, Any]
 REFUSALS = (
     "The gradient builder has not been registered",
@@ -18,19 +23,21 @@ REFUSALS = (
     "gradient currently supports",
 )
 
-sys.path.append(str(Path(__file__).parents[1] / "onnxruntime"))
-_ordinary = runpy.run_path(str(Path(sys.path[-1], "adapter.py")))
-load = load_file = _ordinary["load"]
-excuses = _ordinary["excuses"]
-configure_adapter = _ordinary["configure_adapter"]
+load = ort_sessions.load
+load_file = ort_sessions.load
+excuses = ort_errors.excuses
 
 
 def versions() -> dict[str, str]:
     return {"onnxruntime-training": version("onnxruntime-training-cpu"), "onnx": onnx.__version__}
 
 
+def configure_adapter(**options: Any) -> None:
+    providers.prepare(**options)
+
+
 def declines(error: Exception) -> bool:
-    return _ordinary["declines"](error) or any(words in str(error) for words in REFUSALS)
+    return ort_errors.declines(error) or any(words in str(error) for words in REFUSALS)
 
 
 def gradients(model: bytes, feeds: Arrays, cotangents: Arrays, names: list[str], **options: Any) -> list[Any]:

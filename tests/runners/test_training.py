@@ -66,6 +66,11 @@ def test_onnxruntime_training_builds_first_gradients_only(expect):
     )
 
 
+def test_a_reproducer_has_the_modules_that_its_runner_shares_with_onnxruntime(cli):
+    done = cli("repro", "operators/Pow/v12/int64/wide", "--runner", "onnxruntime-training", "--out", "bug")
+    assert "fails in the same way" in done.out
+
+
 def test_tinygrad_executes_gradient_and_has_no_autograd_row(expect):
     expect("tinygrad", {SOFTPLUS.replace("autograd", "gradient"): "pass", SOFTPLUS: "no row"})
 
