@@ -201,6 +201,14 @@ def test_the_published_results_answer_for_those_that_run_models(cli, saved):
     assert not found.keys() & {"onnxsim", "torch", "onnx-ad"}
 
 
+def test_a_no_of_a_provider_says_that_the_cpu_was_not_to_help(cli, saved):
+    runners = ["--runner", "onnxruntime", "--runner", "onnxruntime:webgpu"]
+    out = cli("check", saved(SIZE), *runners, status=1).out
+    assert "onnxruntime:webgpu: Here no node may fall back to the CPU" in out
+    found = json.loads(cli("check", saved(SIZE), *runners, "--format", "json", status=1).out)["runners"]
+    assert {name for name, answer in found.items() if answer["understated"]} == {"onnxruntime:webgpu"}
+
+
 def test_every_model_of_the_zoo_is_described_by_todays_facts():
     """Rebuild them with `python -m onnx_conformance.suites.zoo.census`."""
     assert set(map(inventory.short, of_real_models())) >= inventory.listed().keys()

@@ -157,6 +157,19 @@ def test_a_runners_page_adds_up_and_a_phone_keeps_names_beside_figures(page, sit
     assert name.bounding_box()["x"] >= 0
 
 
+def test_figures_that_understate_a_backend_say_so_wherever_they_lead(page, write_journal, tmp_path):
+    rows = [row("operators/Relu/v14/float32/basic"), row("zoo/Bert/v17/float32/exported", "unsupported")]
+    write_journal(rows, "onnxruntime")
+    site = render_site(load([write_journal(rows, "onnxruntime:webgpu")]), tmp_path / "site").parent.as_uri()
+    page.goto(f"{site}/index.html")
+    assert "†" in page.inner_text("[data-runner='onnxruntime:webgpu'] th")
+    assert "†" not in page.inner_text("[data-runner=onnxruntime] th")
+    for link in (None, "onnxruntime:webgpu", "by form and task"):
+        if link:
+            page.get_by_role("link", name=link, exact=True).click()
+        assert "onnxruntime:webgpu: Here no node may fall back" in page.inner_text(".understated")
+
+
 def test_no_variant_has_its_parents_description():
     for folder in built_in().values():
         parent = read_settings(folder / "runner.toml")

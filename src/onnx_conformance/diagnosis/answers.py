@@ -10,6 +10,8 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any, NamedTuple
 
+from onnx_conformance.workers.runners import built_in_settings
+
 JSON_FORMAT = 1
 VERDICTS = ("no", "unknown", "risky", "yes")
 """The first that any reason has is the answer."""
@@ -68,6 +70,7 @@ def as_json(answers: Mapping[str, Answer], notes: Sequence[str]) -> str:
             "profile": answer.profile,
             "reasons": list(map(_record, answer.gravest_first())),
             "caveats": list(map(_record, answer.caveats)),
+            "understated": _understated(name, answer),
             "to_be_sure": f"--live --runner {_runner_of(name)}" if answer.is_doubtful else "",
         }
         for name, answer in answers.items()
@@ -85,6 +88,11 @@ def _record(reason: Reason) -> dict[str, Any]:
     }
 
 
+def _understated(column: str, answer: Answer) -> str:
+    """Why a model that does not run here may yet run for the backend's users."""
+    return built_in_settings(column.partition(" ")[0]).understated if answer.verdict == "no" else ""
+
+
 def _runner_of(column: str) -> str:
     """A column has its release in its name where the results have several."""
     return shlex.quote(column.partition(" ")[0])
@@ -97,7 +105,7 @@ def text(answers: Mapping[str, Answer], path: Path, *, are_named: bool) -> str:
     is_whole = are_named or any(answer.profile == LIVE for answer in ordered.values())
     told = {name: answer for name, answer in ordered.items() if answer.reasons or answer.caveats}
     parts += ["\n".join(_details(name, answer)) for name, answer in told.items() if is_whole]
-    hints = []
+    hints = [f"{name}: {words}" for name, answer in ordered.items() if (words := _understated(name, answer))]
     if told and not is_whole:
         example = next((name for name, answer in told.items() if answer.reasons), next(iter(told)))
         hints.append(f"--runner {_runner_of(example)} shows every reason, with its nodes and its evidence.")

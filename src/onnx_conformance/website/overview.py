@@ -28,8 +28,8 @@ from onnx_conformance.spec.schemas import history as schemas
 from onnx_conformance.website.examples import OpenPoint, open_points
 from onnx_conformance.website.faults import ShownFault, shown_faults
 from onnx_conformance.workers.roles import ROLES, TAKE_PROGRAMS
-from onnx_conformance.workers.runners import built_in
-from onnx_conformance.workers.settings import read_settings
+from onnx_conformance.workers.runners import built_in, built_in_settings
+from onnx_conformance.workers.settings import Settings, read_settings
 
 Page = tuple[str, str, dict[str, Any]]
 """Its path, its template, and what that is given."""
@@ -50,8 +50,7 @@ class ListedColumn:
 
     summary: Summary
     slug: str
-    description: str
-    url: str
+    settings: Settings
     is_stale: bool
 
     @cached_property
@@ -134,12 +133,8 @@ class Overview:
         header, slug = summary.column.latest, stem(summary.column.name).lstrip(".")[:80] or "runner"
         while slug.lower() in (listed.slug.lower() for listed in self.columns.values()):
             slug += "_"
-        name = RunnerName.parse(header.runner)
-        folder = built_in().get(name.base)
-        settings = folder and read_settings(folder / "runner.toml", name.modifiers)
         age = datetime.fromisoformat(self.latest.started) - datetime.fromisoformat(header.started)
-        about = (settings.description, settings.url) if settings else ("", "")
-        return ListedColumn(summary, slug, *about, age > STALE_AFTER)
+        return ListedColumn(summary, slug, built_in_settings(header.runner), age > STALE_AFTER)
 
     def tallies(self, which: pd.Series[bool], by: list[str]) -> Tallies:
         """Of some rows of the table."""

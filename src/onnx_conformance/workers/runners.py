@@ -74,6 +74,13 @@ def built_in() -> dict[str, Path]:
     return {path.parent.name: path.parent for path in sorted(shipped("runners").glob("*/runner.toml"))}
 
 
+def built_in_settings(runner: str) -> Settings:
+    """By a name in results. Those of anyone else's runner are not at hand, and are the defaults."""
+    name = RunnerName.parse(runner)
+    folder = built_in().get(name.base)
+    return read_settings(folder / "runner.toml", name.modifiers) if folder else Settings()
+
+
 def registered() -> dict[str, Path]:
     """The runner folders that installed packages name by entry points. They are found without being imported."""
     folders = {}

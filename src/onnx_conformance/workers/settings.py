@@ -51,6 +51,7 @@ class Settings:
     base: str = ""
     description: str = ""
     url: str = ""
+    understated: str = ""
     ranked: bool = True
     witness: bool = True
     casting_variant: str = ""
