@@ -11,7 +11,7 @@ from onnx import GraphProto, ModelProto, NodeProto, TypeProto, ValueInfoProto, h
 
 from onnx_conformance.diagnosis.weights import StoredModel
 from onnx_conformance.oracle.graphs import dense, opsets_of
-from onnx_conformance.spec.nesting import reads, subgraphs
+from onnx_conformance.spec.nesting import part_of, reads
 from onnx_conformance.spec.schemas import in_force, plain_domain
 from onnx_conformance.spec.values import Value, type_of
 
@@ -136,10 +136,6 @@ class Network:
         return type_of(value) if shows_it else declared
 
     def _around(self, graph: GraphProto) -> ModelProto:
-        model = ModelProto(
-            ir_version=max(self.model.ir_version, 4), opset_import=self.model.opset_import, graph=graph
-        )
-        domains = {function.domain for function in self.model.functions}
-        if any(node.domain in domains or any(subgraphs(node)) for node in graph.node):
-            model.functions.extend(self.model.functions)
+        model = part_of(self.model, graph)
+        model.ir_version = max(model.ir_version, 4)
         return model

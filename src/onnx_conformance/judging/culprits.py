@@ -26,14 +26,17 @@ from onnx_conformance.oracle.graphs import opsets_of, with_initializers
 from onnx_conformance.oracle.networks import evaluate_network
 from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.contents import operator_of
-from onnx_conformance.spec.nesting import foreknown, reads
+from onnx_conformance.spec.nesting import foreknown, part_of, reads
 from onnx_conformance.spec.types import Array, is_float
 from onnx_conformance.spec.values import Value, type_of
 from onnx_conformance.texts import tidy
 from onnx_conformance.workers.worker import Reply, Worker
 
-_ALONE: WeakKeyDictionary[Worker, dict[Hashable, bool]] = WeakKeyDictionary()
-"""Whether a worker refuses a kind of node. Models have most kinds in common."""
+_TAKEN: WeakKeyDictionary[Worker, set[Hashable]] = WeakKeyDictionary()
+"""The kinds of node that a worker has not refused. Models have most kinds in common.
+
+A refusal is not kept, since it may be of something that the next node of that kind lacks, such as a dilation.
+"""
 _TRACED = (Status.WRONG, Status.UNSUPPORTED, Status.ERROR, Status.CRASH)
 
 
@@ -73,15 +76,16 @@ class _Network:
         self.known = foreknown(model.graph)
 
     def refused_alone(self) -> list[str]:
-        answers = _ALONE.setdefault(self.worker, {})
-        refused = set()
+        taken = _TAKEN.setdefault(self.worker, set())
+        refused: set[str] = set()
         for node in self.nodes:
-            if node.op_type != "Constant" and all(map(self._is_tensor, reads(node))):
-                kind = self._kind_of(node)
-                if kind not in answers:
-                    answers[kind] = self._run_alone(node).outcome == Status.UNSUPPORTED
-                if answers[kind]:
-                    refused.add(operator_of(node))
+            is_settled = node.op_type == "Constant" or operator_of(node) in refused
+            if is_settled or not all(map(self._is_tensor, reads(node))) or self._kind_of(node) in taken:
+                continue
+            if self._run_alone(node).outcome == Status.UNSUPPORTED:
+                refused.add(operator_of(node))
+            else:
+                taken.add(self._kind_of(node))
         return sorted(refused)
 
     def _kind_of(self, node: NodeProto) -> Hashable:
@@ -189,12 +193,8 @@ class _Network:
             raise TimeoutError
         declared = [helper.make_value_info(name, type_of(self.values[name])) for name in outputs]
         constants = [numpy_helper.from_array(self.values[name], name) for name in stored]
-        part = ModelProto(
-            ir_version=max(self.model.ir_version, 4),
-            opset_import=self.model.opset_import,
-            functions=self.model.functions,
-            graph=helper.make_graph(nodes, "part", inputs, declared, constants),
-        )
+        part = part_of(self.model, helper.make_graph(nodes, "part", inputs, declared, constants))
+        part.ir_version = max(part.ir_version, 4)
         return self.worker.run(part.SerializeToString(), [feeds], self.timeout)
 
 

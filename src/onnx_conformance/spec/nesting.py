@@ -25,6 +25,16 @@ def nodes_of(model: ModelProto) -> list[NodeProto]:
     return [node for body in (model.graph, *model.functions[:]) for node, _ in nodes_in(body.node[:])]
 
 
+def part_of(model: ModelProto, graph: GraphProto) -> ModelProto:
+    """A model of some of its nodes. A backend may refuse a domain for being imported, so only those in use are."""
+    used = {node.domain for node, _ in nodes_in(graph.node)}
+    functions = list(model.functions) if any(f.domain in used for f in model.functions) else []
+    used |= {"", "ai.onnx", *(opset.domain for function in functions for opset in function.opset_import)}
+    used |= {function.domain for function in functions}
+    opsets = [opset for opset in model.opset_import if opset.domain in used]
+    return ModelProto(ir_version=model.ir_version, opset_import=opsets, functions=functions, graph=graph)
+
+
 def reads(node: NodeProto) -> Iterator[str]:
     """Its inputs, and the outer values that its subgraphs capture."""
     yield from filter(None, node.input)

@@ -10,7 +10,7 @@ from typing import Any
 from onnx import GraphProto, ModelProto, TensorProto, numpy_helper
 
 from onnx_conformance.errors import InputError
-from onnx_conformance.spec.nesting import nodes_in
+from onnx_conformance.spec.nesting import part_of
 from onnx_conformance.spec.types import Array, dtype_of
 from onnx_conformance.spec.values import Value
 
@@ -75,13 +75,7 @@ def combined(inference: GraphProto, algorithm: GraphProto) -> GraphProto:
 
 
 def with_graph(model: ModelProto, graph: GraphProto) -> ModelProto:
-    """Some backends refuse a model for a domain that it imports, so only those in use are kept."""
-    used = {node.domain for node, _ in nodes_in(graph.node)}
-    functions = list(model.functions) if any(f.domain in used for f in model.functions) else []
-    used |= {"", "ai.onnx", *(opset.domain for function in functions for opset in function.opset_import)}
-    used |= {function.domain for function in functions}
-    opsets = [opset for opset in model.opset_import if opset.domain in used]
-    result = ModelProto(ir_version=model.ir_version, opset_import=opsets, functions=functions, graph=graph)
+    result = part_of(model, graph)
     result.graph.name = graph.name or "training"
     return result
 
