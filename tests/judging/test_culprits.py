@@ -25,6 +25,10 @@ def load(data):
     model = onnx.load_from_string(data)
     if any(opset.domain for opset in model.opset_import):
         raise NotImplementedError("an import of another domain")
+    if any(value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for value in model.graph.input):
+        raise NotImplementedError("an input of float16")
+    if model.opset_import[0].version > 20:
+        raise NotImplementedError("so new an opset")
     for node in model.graph.node:
         if node.op_type == "Erf" or any(2 in a.ints for a in node.attribute if a.name == "dilations"):
             raise NotImplementedError(node.op_type)
@@ -40,9 +44,9 @@ def blamed(tmp_path):
     runner = resolve(str(tmp_path))
     worker = Worker(runner, prepare(runner))
 
-    def details(nodes, imports=""):
+    def details(nodes, imports="", opset=17):
         graph = f"g (float[1, 1, 8] x) => (float[1, 1, N] y) {{ {nodes} }}"
-        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17{imports}]> {graph}')
+        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}{imports}]> {graph}')
         feeds = {"x": np.ones((1, 1, 8), np.float32)}
         case = Case("a/b", "", model, model.SerializeToString(), [feeds], [evaluate(model, feeds)], None, "")
         verdict = examine(case, worker, 60)
@@ -61,3 +65,13 @@ def test_no_operator_is_blamed_for_a_domain_that_the_model_only_imports(blamed):
 def test_a_refusal_in_one_model_is_not_held_against_the_like_node_of_the_next(blamed):
     assert blamed(f"{POOL.format(2)} y = Neg(p)") == {"missing": ["MaxPool"]}
     assert blamed(f"{POOL.format(1)} y = Erf(p)") == {"missing": ["Erf"]}
+
+
+def test_no_operator_is_blamed_for_a_type_that_only_its_being_alone_makes_an_input(blamed):
+    half = "h = Cast<to = 10>(x) n = Neg(h) f = Cast<to = 1>(n)"
+    assert blamed(f"{half} y = Erf(f)") == {"missing": ["Erf"]}
+    assert blamed("h = Cast<to = 10>(x) n = Neg(h) e = Erf(n) y = Cast<to = 1>(e)") == {"first": ["Erf"]}
+
+
+def test_no_operator_is_blamed_for_the_opset_of_the_model(blamed):
+    assert not blamed("n = Neg(x) y = Abs(n)", opset=21)

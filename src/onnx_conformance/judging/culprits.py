@@ -1,7 +1,7 @@
 """The examiner of a runner that is given a whole network. A failure names the operators that are to blame.
 
-A refusal is put down to the operators that the runner also refuses alone. Any other failure is put down to the node
-at which it starts: the model is cut short after fewer and fewer nodes, by bisection.
+A refusal is put down to the operators that the runner also refuses alone, for themselves. Any other failure is put
+down to the node at which it starts: the model is cut short after fewer and fewer nodes, by bisection.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ from onnx_conformance.texts import tidy
 from onnx_conformance.workers.worker import Reply, Worker
 
 _TAKEN: WeakKeyDictionary[Worker, set[Hashable]] = WeakKeyDictionary()
-"""The kinds of node that a worker has not refused. Models have most kinds in common.
+"""The kinds of node that a worker has not refused for themselves. Models have most kinds in common.
 
 A refusal is not kept, since it may be of something that the next node of that kind lacks, such as a dilation.
 """
@@ -54,6 +54,8 @@ def examine(case: Case, worker: Worker, timeout: float) -> Verdict | None:
 
 
 def _with_cause(verdict: Verdict, network: _Network) -> Verdict:
+    if verdict.status is not Status.WRONG and network.says_of_copies(verdict.reason, network.feeds):
+        return verdict
     if verdict.status is Status.UNSUPPORTED and (missing := network.refused_alone()):
         words, details = f"It refuses {', '.join(missing)} alone too.", {"missing": missing}
     elif (node := network.first_to_fail(verdict)) is not None:
@@ -82,7 +84,7 @@ class _Network:
             is_settled = node.op_type == "Constant" or operator_of(node) in refused
             if is_settled or not all(map(self._is_tensor, reads(node))) or self._kind_of(node) in taken:
                 continue
-            if self._run_alone(node).outcome == Status.UNSUPPORTED:
+            if self._is_refused(node):
                 refused.add(operator_of(node))
             else:
                 taken.add(self._kind_of(node))
@@ -97,16 +99,23 @@ class _Network:
         ]
         return node.op_type, opsets_of(self.model).get(node.domain), tuple(inputs), tuple(attributes)
 
-    def _run_alone(self, node: NodeProto) -> Reply:
+    def _is_refused(self, node: NodeProto) -> bool:
         """Some runners refuse a graph without inputs, so a node that reads only what is known is left to bisection."""
         names = list(dict.fromkeys(reads(node)))
         fed = {name: self.values[name] for name in names if name not in self.known}
         outputs = [name for name in node.output if name]
         if not fed or not all(map(self._is_tensor, outputs)):
-            return Reply("inapplicable")
-        inputs = [helper.make_value_info(name, type_of(value)) for name, value in fed.items()]
+            return False
         stored = [name for name in names if name in self.known]
-        return self._run([node], inputs, stored, outputs, fed)
+        alone = self._run([node], _declared(fed), stored, outputs, fed)
+        return alone.outcome == Status.UNSUPPORTED and not self.says_of_copies(alone.message, fed)
+
+    def says_of_copies(self, message: str, feeds: dict[str, Value]) -> bool:
+        """Whether a model that only copies its inputs gets it too, as for an opset or a type that cannot be fed."""
+        copies = {f"{name} copy": name for name in feeds}
+        self.values |= {copy: feeds[name] for copy, name in copies.items()}
+        nodes = [helper.make_node("Identity", [name], [copy]) for copy, name in copies.items()]
+        return _words(self._run(nodes, _declared(feeds), [], list(copies), feeds).message) == _words(message)
 
     def first_to_fail(self, whole: Verdict) -> NodeProto | None:
         """None if no part shows the failure, as where it takes a second run or concerns an output's type."""
@@ -191,11 +200,15 @@ class _Network:
     ) -> Reply:
         if time.monotonic() > self.deadline:
             raise TimeoutError
-        declared = [helper.make_value_info(name, type_of(self.values[name])) for name in outputs]
+        declared = _declared({name: self.values[name] for name in outputs})
         constants = [numpy_helper.from_array(self.values[name], name) for name in stored]
         part = part_of(self.model, helper.make_graph(nodes, "part", inputs, declared, constants))
         part.ir_version = max(part.ir_version, 4)
         return self.worker.run(part.SerializeToString(), [feeds], self.timeout)
+
+
+def _declared(values: dict[str, Value]) -> list[ValueInfoProto]:
+    return [helper.make_value_info(name, type_of(value)) for name, value in values.items()]
 
 
 def _is_far(actual: Array, expected: Expected) -> bool:
