@@ -78,6 +78,37 @@ def test_a_failure_to_run_is_located_too(cli, saved, faulty, fault, status):
     assert "fails in the same way" in out
 
 
+def test_no_node_is_blamed_for_a_type_that_only_a_piece_takes_or_gives(cli, saved, faulty):
+    fault = """if any(x.dtype == np.float16 for x in feeds.values()):
+    raise NotImplementedError('an input of float16')
+if b'Erf' in model:
+    raise NotImplementedError('Erf')
+outputs = [x.astype(np.float32) for x in outputs]"""
+    nodes = "h = Cast<to = 10>(a) n = Sin(h) f = Cast<to = 1>(n) [culprit] b = Erf(f)"
+    path = saved(buried(nodes))
+    out = cli("diagnose", path, "--runner", faulty(fault, when="True"), status=1).out
+    assert out.startswith("unsupported  on faulty 1.0, at one node\n  Erf 'culprit'")
+    assert out.count("on faulty 1.0, at") == 1
+
+
+def test_no_node_is_blamed_for_the_opset(cli, saved, faulty):
+    is_new = "__import__('onnx').load_from_string(model).opset_import[0].version > 17"
+    runner, path = faulty("raise NotImplementedError('so new')", when=is_new), saved(buried("b = Neg(a)"))
+    out = cli("diagnose", path, "--runner", runner, "--out", "bug", status=1).out
+    assert out.startswith("unsupported  on faulty 1.0, even for a model that only copies these inputs\n")
+    assert "one node" not in out
+    assert len(onnx.load(cli.cwd / "bug/model.onnx").graph.node) == 1
+    assert "only copies" in cli("check", path, "--runner", runner, "--live", status=1).out
+    old = saved(buried("b = Neg(a)"), "old.onnx", opset=17)
+    assert "does not run" in cli("compare", old, path, "--runner", runner, status=2).err
+
+
+def test_a_runner_with_one_message_for_all_that_it_lacks_still_has_the_node_named(cli, saved, faulty):
+    runner = faulty("raise NotImplementedError('no')", when="b'Erf' in model or b'Identity' in model")
+    out = cli("diagnose", saved(buried("[culprit] b = Erf(a)")), "--runner", runner, status=1).out
+    assert out.startswith("unsupported  on faulty 1.0, at one node\n  Erf 'culprit'")
+
+
 def test_a_bug_that_takes_distant_nodes_is_found(cli, saved, faulty):
     runner = faulty("outputs[0] += 1", when="b'Erf' in model and b'Cos' in model")
     far = " ".join(f"t{i + 1} = Sin(t{i})" for i in range(12))

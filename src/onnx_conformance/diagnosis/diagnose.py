@@ -17,6 +17,7 @@ from onnx_conformance.diagnosis.validity import rankless
 from onnx_conformance.diagnosis.weights import StoredModel
 from onnx_conformance.errors import InputError, StartError
 from onnx_conformance.judging.closeness import SHARE
+from onnx_conformance.judging.controls import copying
 from onnx_conformance.judging.models import failure
 from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.types import is_float
@@ -82,6 +83,11 @@ def diagnose(
     found, count = Diagnosis(Bench(trace, sender)), len(trace.network.nodes)
     try:
         reply = _try_whole(found)
+        if finding := _whatever_the_nodes(found):
+            found.findings.append(finding)
+            found.left_out = dict.fromkeys(range(count), "the runner fails before it comes to any node")
+            found.is_complete = True
+            return found
         if found.whole:
             on_news(f"The whole model: {found.whole.status}. Looking for the nodes.")
         _trace(found, lambda done: on_progress(done, 2 * count))
@@ -114,6 +120,14 @@ def _try_whole(found: Diagnosis) -> Reply:
     found.has_answered, found.whole = True, bench.failure(bench.network.model, reply)
     found.are_outputs_finite = reply.outcome == "outputs" and _is_finite(reply.outputs[0])
     return reply
+
+
+def _whatever_the_nodes(found: Diagnosis) -> Finding | None:
+    """As where the runner refuses the opset, or the type of an input."""
+    whole, feeds = found.whole, found.bench.trace.feeds
+    if whole and whole.status is not Status.TIMEOUT and found.bench.controls.get_too(whole.reason, feeds):
+        return Finding([], whole, piece=Piece(copying(found.bench.network.model, feeds), feeds))
+    return None
 
 
 def _is_finite(value: Value) -> bool:

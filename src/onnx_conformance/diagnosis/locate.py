@@ -25,7 +25,7 @@ _NO_ANSWER = (Status.UNSUPPORTED, Status.ERROR, Status.CRASH, Status.TIMEOUT)
 @dataclass(frozen=True)
 class Finding:
     places: list[int]
-    """The fewest nodes that show it."""
+    """The fewest nodes that show it. None do where a model that only copies the inputs fails too."""
     verdict: Verdict
     error: float = 0.0
     outputs: list[str] | None = None
@@ -73,8 +73,12 @@ class Search:
             return verdict.status is Status.WRONG or (verdict.status is Status.IMPRECISE and can_matter)
         if whole is None or not gives_no_answer(whole):
             return False
-        is_fed = not self._network.foreknown.issuperset(self._network.needs_of(places))
-        return symptom(verdict) == symptom(whole) or (verdict.status is Status.UNSUPPORTED and is_fed)
+        if symptom(verdict) == symptom(whole):
+            return True
+        fed = [name for name in self._network.needs_of(places) if name not in self._network.foreknown]
+        if verdict.status is not Status.UNSUPPORTED or not fed:
+            return False
+        return not self._bench.controls.get_too(verdict.reason, self._bench.trace.of(fed))
 
     def _stretches(self) -> Iterator[list[int]]:
         """Nodes that make constants go with those that read them."""

@@ -61,8 +61,9 @@ def text(found: Diagnosis) -> str:
 def _fault(found: Diagnosis, group: Sequence[Finding]) -> Iterator[str]:
     finding, *others = group
     nodes = _nodes(found, finding)
-    where = "one node" if len(nodes) == 1 else f"{len(nodes):,} nodes together"
-    yield f"{finding.verdict.status}  on {found.bench.sender.label}, at {where}"
+    places = {0: "even for a model that only copies these inputs", 1: "at one node"}
+    where = places.get(len(nodes), f"at {len(nodes):,} nodes together")
+    yield f"{finding.verdict.status}  on {found.bench.sender.label}, {where}"
     yield from (f"  {title(node)}" for node in nodes[:_SHOWN_NODES])
     yield from (f"  {line}" for line in finding.verdict.message.splitlines() if line.strip())
     if 0 < finding.error < math.inf:
@@ -172,6 +173,7 @@ def as_answer(found: Diagnosis) -> Answer:
         verdict, nodes = group[0].verdict, _nodes(found, group[0])
         subject = " with ".join(dict.fromkeys(node.op_type for node in nodes[:3]))
         words = f"{subject} {'fails' if gives_no_answer(verdict) else f'gives {verdict.status} answers'} in this model"
+        words = words if nodes else "Even a model that only copies these inputs fails"
         names = [label(node) for finding in group for node in _nodes(found, finding)]
         evidence = [Cited("live", verdict.status, verdict.message)]
         reasons.append(Reason("no" if gives_no_answer(verdict) else "risky", words, evidence, nodes=names))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 
 import numpy as np
@@ -23,13 +23,14 @@ from onnx_conformance.diagnosis.tracing import MEANINGLESS, Trace
 from onnx_conformance.diagnosis.validity import excuse_inherited
 from onnx_conformance.judging import models, transformers
 from onnx_conformance.judging.closeness import size_of
+from onnx_conformance.judging.controls import Controls
 from onnx_conformance.oracle import Answer, Arithmetic, UnknownOperatorError, best_values, evaluate
 from onnx_conformance.oracle.arithmetic import AS_DECLARED, BFLOAT16, FLOAT16, FLOAT32
 from onnx_conformance.oracle.evaluator import DIVERGED, DivergedError
 from onnx_conformance.oracle.expected import identical
 from onnx_conformance.oracle.networks import evaluate_network
 from onnx_conformance.results.verdicts import PASSED, Stage, Status, Verdict
-from onnx_conformance.spec.types import epsilon, is_float
+from onnx_conformance.spec.types import epsilon, is_float, is_integer
 from onnx_conformance.spec.values import Value
 from onnx_conformance.workers.worker import Reply
 
@@ -57,6 +58,7 @@ class Bench:
         runner = sender.started.runner
         self._precision = runner.claim.precision
         self._narrows = runner.settings.transformer.narrows_to_float16
+        self.controls = Controls(self.network.model, lambda model, feeds: sender.piece(Piece(model, feeds)))
         self.minds_zeros = False
         """Whether the sign of a zero counts. It does in a small model, and in a network it would only be noise."""
 
@@ -92,8 +94,22 @@ class Bench:
         return outcome.verdict or self.judge(piece, outcome.reply), outcome.error
 
     def _try(self, piece: Piece) -> Outcome:
-        expected = [self.trace[value.name] for value in piece.model.graph.output]
-        return self.outcome(piece, self.sender.piece(piece), expected)
+        names, reply = [value.name for value in piece.model.graph.output], self.sender.piece(piece)
+        given = reply.outputs[0] if reply.outcome == "outputs" else None
+        if isinstance(given, list) and len(given) == len(names):
+            reply = replace(reply, outputs=[list(map(self._in_its_type, names, given))])
+        return self.outcome(piece, reply, [self.trace[name] for name in names])
+
+    @np.errstate(all="ignore")
+    def _in_its_type(self, name: str, actual: Value) -> Value:
+        """A runner may hold in another width what the whole model never shows."""
+        expected = self.trace[name]
+        if name in self.network.outputs or not all(isinstance(x, np.ndarray) for x in (actual, expected)):
+            return actual
+        is_alike = any(
+            is_kind(actual.dtype) and is_kind(expected.dtype) for is_kind in (is_float, is_integer)
+        )
+        return actual.astype(expected.dtype, copy=False) if is_alike else actual
 
     def outcome(self, piece: Piece, reply: Reply, expected: Sequence[Value] | None) -> Outcome:
         if failure := self.failure(piece.model, reply):

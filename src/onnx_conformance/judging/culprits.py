@@ -6,7 +6,6 @@ down to the node at which it starts: the model is cut short after fewer and fewe
 
 from __future__ import annotations
 
-import re
 import time
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
@@ -19,6 +18,7 @@ from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.judging.closeness import is_close
+from onnx_conformance.judging.controls import Controls, words_of
 from onnx_conformance.judging.models import judge
 from onnx_conformance.oracle import Expected
 from onnx_conformance.oracle.evaluator import named_values
@@ -29,7 +29,6 @@ from onnx_conformance.spec.contents import operator_of
 from onnx_conformance.spec.nesting import foreknown, part_of, reads
 from onnx_conformance.spec.types import Array, is_float
 from onnx_conformance.spec.values import Value, type_of
-from onnx_conformance.texts import tidy
 from onnx_conformance.workers.worker import Reply, Worker
 
 _TAKEN: WeakKeyDictionary[Worker, set[Hashable]] = WeakKeyDictionary()
@@ -54,7 +53,7 @@ def examine(case: Case, worker: Worker, timeout: float) -> Verdict | None:
 
 
 def _with_cause(verdict: Verdict, network: _Network) -> Verdict:
-    if verdict.status is not Status.WRONG and network.says_of_copies(verdict.reason, network.feeds):
+    if verdict.status is not Status.WRONG and network.controls.get_too(verdict.reason, network.feeds):
         return verdict
     if verdict.status is Status.UNSUPPORTED and (missing := network.refused_alone()):
         words, details = f"It refuses {', '.join(missing)} alone too.", {"missing": missing}
@@ -76,6 +75,7 @@ class _Network:
         self.made = [name for node in self.nodes for name in node.output if name]
         self.values = with_initializers(model.graph, feeds) | named_values(model, feeds, self.made)
         self.known = foreknown(model.graph)
+        self.controls = Controls(model, self._send)
 
     def refused_alone(self) -> list[str]:
         taken = _TAKEN.setdefault(self.worker, set())
@@ -108,14 +108,7 @@ class _Network:
             return False
         stored = [name for name in names if name in self.known]
         alone = self._run([node], _declared(fed), stored, outputs, fed)
-        return alone.outcome == Status.UNSUPPORTED and not self.says_of_copies(alone.message, fed)
-
-    def says_of_copies(self, message: str, feeds: dict[str, Value]) -> bool:
-        """Whether a model that only copies its inputs gets it too, as for an opset or a type that cannot be fed."""
-        copies = {f"{name} copy": name for name in feeds}
-        self.values |= {copy: feeds[name] for copy, name in copies.items()}
-        nodes = [helper.make_node("Identity", [name], [copy]) for copy, name in copies.items()]
-        return _words(self._run(nodes, _declared(feeds), [], list(copies), feeds).message) == _words(message)
+        return alone.outcome == Status.UNSUPPORTED and not self.controls.get_too(alone.message, fed)
 
     def first_to_fail(self, whole: Verdict) -> NodeProto | None:
         """None if no part shows the failure, as where it takes a second run or concerns an output's type."""
@@ -136,7 +129,7 @@ class _Network:
 
         def fails_alike(count: int) -> bool:
             outputs = [self.nodes[place].output[0] for place in suspects[: count + 1]]
-            return _words(self._run_as_far_as([*sound, *outputs]).message) == _words(whole.reason)
+            return words_of(self._run_as_far_as([*sound, *outputs]).message) == words_of(whole.reason)
 
         return self.nodes[suspects[bisect_left(range(len(suspects) - 1), True, key=fails_alike)]]
 
@@ -198,12 +191,15 @@ class _Network:
         outputs: Sequence[str],
         feeds: dict[str, Value],
     ) -> Reply:
-        if time.monotonic() > self.deadline:
-            raise TimeoutError
         declared = _declared({name: self.values[name] for name in outputs})
         constants = [numpy_helper.from_array(self.values[name], name) for name in stored]
         part = part_of(self.model, helper.make_graph(nodes, "part", inputs, declared, constants))
         part.ir_version = max(part.ir_version, 4)
+        return self._send(part, feeds)
+
+    def _send(self, part: ModelProto, feeds: dict[str, Value]) -> Reply:
+        if time.monotonic() > self.deadline:
+            raise TimeoutError
         return self.worker.run(part.SerializeToString(), [feeds], self.timeout)
 
 
@@ -216,8 +212,3 @@ def _is_far(actual: Array, expected: Expected) -> bool:
     if is_float(actual.dtype):
         rejected &= ~is_close(actual, expected.value, 0.0 if expected.error is None else expected.error)
     return bool(rejected.any())
-
-
-def _words(message: str) -> str:
-    """Without numbers, since a shorter model's nodes have others."""
-    return re.sub(r"\d+", "", tidy(message))

@@ -179,6 +179,8 @@ def _add_the_runners_view(found: Comparison, old: Trace, new: Trace, sender: Sen
         return
     faults = diagnose(new.network.stored, new.feeds, sender).faults
     if fault := next((fault for fault in faults if fault.verdict.status is not Status.IMPRECISE), None):
+        if not fault.places:
+            raise InputError(f"{sender.label} does not run {new.network.stored.path}: {after.message}")
         point = Point(fault.places[-1], new.network.makes[fault.places[-1]][0], "", 0, math.inf, math.inf)
         words = (
             f"By the specification the models are {'the same' if found.verdict == 'same' else 'close'}, but "
