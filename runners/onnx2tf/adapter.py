@@ -15,7 +15,7 @@ import onnx2tf.onnx2tf
 import onnx2tf.tflite_builder
 import onnxsim
 import rich.console  # noqa: F401  # Each fork of onnxsim would import it again.
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 REFUSALS = re.compile(
     r"unresolved custom op|reason_code=|not supported|[Uu]nsupported|only supports"
@@ -25,6 +25,8 @@ REFUSALS = re.compile(
     r"|Invalid tensor size"  # LiteRT's Python API returns no empty tensor.
 )
 CHANNELS_LAST = re.compile("CONV|POOL_2D|RESIZE|RESPONSE_NORMALIZATION|DEPTH_TO_SPACE|SPACE_TO_DEPTH")
+# As in onnx2tf's own checks. LiteRT's default delegate, XNNPACK, fails to resize many sound models.
+OWN_KERNELS = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
 # For each new output folder it would compile LiteRT's schema again.
 FOLDER = TemporaryDirectory()
 
@@ -70,7 +72,9 @@ def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
         raise
     except RuntimeError as error:
         raise error.__cause__ or error from None  # It words every other failure the same.
-    interpreter = Interpreter(model_content=flatbuffer.read_bytes(), num_threads=1)
+    interpreter = Interpreter(
+        model_content=flatbuffer.read_bytes(), num_threads=1, experimental_op_resolver_type=OWN_KERNELS
+    )
     operators = [details["op_name"] for details in interpreter._get_ops_details()]
     layouts = [name for name in operators if name in ("TRANSPOSE", "RESHAPE") or CHANNELS_LAST.search(name)]
     ends_channels_last = bool(layouts and CHANNELS_LAST.search(layouts[-1]))
