@@ -97,14 +97,17 @@ def test_no_node_is_blamed_for_the_opset(cli, saved, faulty):
     out = cli("diagnose", path, "--runner", runner, "--out", "bug", status=1).out
     assert out.startswith("unsupported  on faulty 1.0, even for a model that only copies these inputs\n")
     assert "one node" not in out
-    assert len(onnx.load(cli.cwd / "bug/model.onnx").graph.node) == 1
+    assert len(onnx.load(cli.cwd / "bug/model.onnx").graph.node) == 0
     assert "only copies" in cli("check", path, "--runner", runner, "--live", status=1).out
     old = saved(buried("b = Neg(a)"), "old.onnx", opset=17)
     assert "does not run" in cli("compare", old, path, "--runner", runner, status=2).err
 
 
-def test_a_runner_with_one_message_for_all_that_it_lacks_still_has_the_node_named(cli, saved, faulty):
-    runner = faulty("raise NotImplementedError('no')", when="b'Erf' in model or b'Identity' in model")
+@pytest.mark.parametrize(
+    "also", ["b'Identity' in model", "not __import__('onnx').load_from_string(model).graph.node"]
+)
+def test_a_runner_with_one_message_for_all_that_it_lacks_still_has_the_node_named(cli, saved, faulty, also):
+    runner = faulty("raise NotImplementedError('no')", when=f"b'Erf' in model or {also}")
     out = cli("diagnose", saved(buried("[culprit] b = Erf(a)")), "--runner", runner, status=1).out
     assert out.startswith("unsupported  on faulty 1.0, at one node\n  Erf 'culprit'")
 

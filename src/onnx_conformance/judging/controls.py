@@ -27,7 +27,7 @@ class Controls:
     def get_too(self, message: str, feeds: dict[str, Value]) -> bool:
         """Whether copies of these inputs get the message, and the plainest copy does not.
 
-        A runner that lacks Identity may have one message for all that it lacks.
+        A runner that takes no such model at all may have one message for all that it lacks.
         """
         if not feeds or not all(isinstance(value, np.ndarray) for value in feeds.values()):
             return False
@@ -45,13 +45,9 @@ class Controls:
 
 
 def copying(model: ModelProto, feeds: dict[str, Value]) -> ModelProto:
-    """With the model's opset and IR version."""
-    graph = helper.make_graph([], "copies", [], [])
-    for name, value in feeds.items():
-        graph.node.append(helper.make_node("Identity", [name], [f"{name}_copy"]))
-        graph.input.append(helper.make_value_info(name, type_of(value)))
-        graph.output.append(helper.make_value_info(f"{name}_copy", type_of(value)))
-    return part_of(model, graph)
+    """With the model's opset and IR version, and no node: a runner may lack Identity for a type that it can be fed."""
+    declared = [helper.make_value_info(name, type_of(value)) for name, value in feeds.items()]
+    return part_of(model, helper.make_graph([], "copies", declared, declared))
 
 
 def words_of(message: str) -> str:
