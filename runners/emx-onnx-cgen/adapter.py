@@ -18,6 +18,7 @@ COMPILER = os.environ.setdefault("CC", "cc").split()
 REFUSALS = re.compile(
     r"requires explicit ragged-sequence|backend ABI (requires|supports)|requires all input|does not support"
     r"|must be a positive integer|must be constant|block_size must evenly divide"
+    r"|expects input rank of|mask must be \dD|scale rank must match"
 )
 # ImageDecoder is built against the system's libjpeg, libwebp, libtiff and OpenJPEG.
 MISSING_LIBRARY = re.compile(r"(jpeg\w*|webp/\w+|tiff\w*)\.h\W+(file not found|No such file)|cannot find -l")

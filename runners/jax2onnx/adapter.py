@@ -35,4 +35,5 @@ def export(program: Any, example: Any, dynamic: list[dict[int, str]], opset: int
 
 
 def declines(error: Exception) -> bool:
-    return isinstance(error, REFUSALS)
+    is_untraceable = "must have __dlpack__" in str(error)  # JAX's tracers have no memory to share.
+    return isinstance(error, REFUSALS) or is_untraceable

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from onnx_conformance.analysis.faults import find_faults
 from onnx_conformance.analysis.table import load
 from onnx_conformance.publishing.publish import publish
 from onnx_conformance.results.history import read_history
 from onnx_conformance.results.rows import Row
 from onnx_conformance.results.snapshot import NAME, read_snapshot, write_snapshot
-from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.results.verdicts import Stage, Status, Verdict
 from onnx_conformance.spec.facts import REVISION
 
 CASES = {name: f"operators/{name}/v13/float32/basic" for name in ("Abs", "Neg", "Relu", "Sign", "Gone")}
@@ -161,6 +162,24 @@ def test_a_stop_at_any_write_loses_nothing(run, folder, monkeypatch, writes):
     history = read_history(folder)
     assert [point.release for point in history.points["backend"]] == ["1.0", "2.0"]
     assert [CASES["Neg"], "pass", "crash"] in history.changes["backend"]["regressions"].examples
+
+
+@pytest.mark.parametrize(
+    "verdict",
+    [
+        Verdict(Status.WRONG, "Field 'type' of 'value_info' is required but missing.", Stage.VALIDITY),
+        Verdict(Status.ERROR, "It failed. " + "Node 'a' can't take 'b' in Abs (code 3). " * 9),
+        Verdict(Status.ERROR, "In layer_1_2 of node3_4_5, 1-2 of x-3 failed"),
+    ],
+    ids=["invalid", "long", "numbered"],
+)
+def test_cutting_the_messages_makes_no_new_faults(write_journal, folder, verdict):
+    types = ["float32", "float64", "float16", "int8", "int16", "int32", "int64"]
+    rows = [Row(f"operators/Abs/v13/{name}/basic", verdict, digest="1") for name in types]
+    publish([write_journal(rows)], folder)
+    table = load([folder]).table
+    assert len({each.reason for each in table["verdict"]}) == 2
+    assert [fault.count for fault in find_faults(table).all] == [len(types)]
 
 
 def test_the_options_in_a_journal_of_format_1_are_not_published(run, folder):

@@ -15,12 +15,10 @@ from numpy.typing import NDArray
 from onnx_conformance.analysis.categories import each
 from onnx_conformance.analysis.table import tagged
 from onnx_conformance.cases.suites import Tag
-from onnx_conformance.results.verdicts import Status, Verdict
+from onnx_conformance.results.verdicts import Stage, Status, Verdict
 from onnx_conformance.spec.types import DTYPES
 
-_ABOUT_VALUES = [Status.WRONG.value, Status.IMPRECISE.value, Status.UNSPECIFIED.value]
-"""The statuses whose messages quote a case's values. Their cause is the scenario."""
-
+_ABOUT_VALUES = (Status.WRONG, Status.IMPRECISE, Status.UNSPECIFIED)
 _LENGTH = 160
 _PARTICULARS = re.compile(
     r"""(?<!\w)'[^']*'|"[^"]*"|\b0x[0-9a-f]+|\b(?:b?float|u?int|complex)\d\w*|\b(?:float|double|bool|string)\b"""
@@ -31,20 +29,31 @@ _USUAL_TYPES = ["float32", "int64", "int32", "uint8", "float16", "float64", *DTY
 
 @lru_cache(maxsize=1 << 16)
 def gist(message: str, operator: str) -> str:
-    """A message without the names, types and numbers that tell one case from the next."""
+    """A message without the names, types and numbers that tell one case from the next. A gist is its own."""
+    if _is_gist(message):
+        return message
     text = " ".join(message.split())
     text = re.sub(rf"(?<![A-Za-z]){operator}(?![a-z])", "…", text) if operator else text
     text = re.sub(r"…(?:\W{0,3}…)+", "…", _PARTICULARS.sub("…", text))
     return text if len(text) <= _LENGTH else f"{text[: _LENGTH // 3]}…{text[_LENGTH // 3 - _LENGTH + 1 :]}"
 
 
+def _is_gist(message: str) -> bool:
+    return "…" in message and len(message) <= _LENGTH
+
+
+def _quotes_values(verdict: Verdict) -> bool:
+    """Then its cause is the scenario. The checker's complaint about a model is no such message."""
+    return verdict.status in _ABOUT_VALUES and verdict.stage is not Stage.VALIDITY
+
+
 def _cut(verdict: Verdict, operator: str) -> str:
     """What is left of the reason on a result that is not an example."""
-    return "" if verdict.status in _ABOUT_VALUES else gist(verdict.reason, operator)
+    return "" if _quotes_values(verdict) else gist(verdict.reason, operator)
 
 
 def _cause(verdict: Verdict, operator: str, suite: str, scenario: str) -> str:
-    if verdict.status in _ABOUT_VALUES:
+    if _quotes_values(verdict):
         return f"{suite}/{scenario}"
     return ": ".join(filter(None, [verdict.stage, gist(verdict.reason, operator)]))
 
@@ -80,15 +89,16 @@ def simplest_first(table: pd.DataFrame, places: NDArray[Any]) -> NDArray[Any]:
 
 
 def _is_cut(verdict: Verdict) -> bool:
-    return not verdict.reason or ("…" in verdict.reason and len(verdict.reason) <= _LENGTH)
+    return not verdict.reason or _is_gist(verdict.reason)
 
 
 def thinned(table: pd.DataFrame, examples: int, kept: Sequence[int]) -> pd.Series[Any]:
     """The table's verdicts, with whole reasons only at the places `kept` and on the best examples of each cause.
 
-    The rest keep the gist.
+    The rest keep the gist, so the table has the same faults. Real models keep all, as their gist depends on the node.
     """
-    places = np.flatnonzero(~table["status"].isin([Status.PASS.value, Status.NOT_RUN.value]))
+    has_none = table["status"].isin([Status.PASS.value, Status.NOT_RUN.value])
+    places = np.flatnonzero(~has_none & ~tagged(table, Tag.REAL_MODELS))
     places = simplest_first(table, places)
     rows = table.iloc[places]
     rows = rows.assign(cause=each(rows, ["verdict", "operator", "suite", "scenario"], _cause, object))
