@@ -18,7 +18,8 @@ FLAGS = [
     "--mlir-disable-threading",
 ]
 # By default it computes float64 in float32. Other models have that default, and some compile only with it.
-KEEP_FLOAT64 = "--iree-input-demote-f64-to-f32=false"
+# Its embedded linker has no cos, tanh and the like for float64, so those need the system's.
+KEEP_FLOAT64 = ["--iree-input-demote-f64-to-f32=false", "--iree-llvmcpu-link-embedded=false"]
 REFUSALS = (
     "failed to legalize operation 'torch.",
     "missing onnx opset version attribute",  # The model uses only other domains.
@@ -50,13 +51,17 @@ def declines(error: Exception) -> bool:
     return isinstance(error, NotImplementedError) or any(words in str(error) for words in REFUSALS)
 
 
+def excuses(error: Exception) -> bool:
+    return "No Unix linker tool found" in str(error)
+
+
 def _compile(model: onnx.ModelProto) -> Callable[[dict[str, Any]], list[Any]]:
     """These are the steps of `iree-import-onnx` and `iree-compile`."""
     info = onnx_importer.ModelInfo(onnx.shape_inference.infer_shapes(model, data_prop=True))
     module = info.create_module(context=Context()).operation
     onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
     text = module.get_asm()
-    flags = [*FLAGS, KEEP_FLOAT64] if "f64>" in text else FLAGS
+    flags = [*FLAGS, *KEEP_FLOAT64] if "f64>" in text else FLAGS
     try:
         program = compile_str(text, input_type="onnx", extra_args=flags)
     except CompilerToolError as error:

@@ -98,6 +98,7 @@ def test_iree_keeps_float64_and_unsigned_types(expect):
     own = {
         NEW_OPERATOR: "unsupported: failed to legalize operation",
         "operators/Sub/v13/float64/basic": "pass",
+        "operators/Cos/v22/float64/basic": "pass",
         "operators/Sub/v14/uint8/basic": "pass",
         "graphs/Conv/v13/float32/in_blocked_layout/then:MaxPool-dilated/channels:20": "pass",
         "operators/Constant/v11/string/basic": "unsupported: Unsupported builtin tensor type",

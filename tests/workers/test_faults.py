@@ -59,9 +59,17 @@ def test_a_hang_is_a_timeout_even_if_it_holds_the_gil_or_keeps_printing(faulty, 
     assert [row.status for row in run(faulty(fault), timeout=3)] == ["pass", "timeout", "pass"]
 
 
-def test_a_case_that_takes_too_much_memory_is_a_crash(faulty, monkeypatch):
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "while True: hoard.append(b'x' * 20_000_000); time.sleep(0.005)",
+        """os.system(f'{sys.executable} -c "import time; x = bytes([1]) * 500_000_000; time.sleep(20)"')""",
+    ],
+    ids=["itself", "its-compiler"],
+)
+def test_a_case_that_takes_too_much_memory_is_a_crash(faulty, monkeypatch, fault):
     monkeypatch.setenv("ONNX_CONFORMANCE_MEMORY_MB", "400")
-    rows = run(faulty("while True: hoard.append(b'x' * 20_000_000); time.sleep(0.005)"))
+    rows = run(faulty(fault))
     assert [row.status for row in rows] == ["pass", "crash", "pass"]
     assert "400 MB" in rows[1].message
 

@@ -19,6 +19,8 @@ import psutil
 from onnx_conformance.workers import wire
 
 _POLL_SECONDS = 0.05
+_DESCENDANTS_SECONDS = 0.5
+"""To find them takes a look at every process of the machine."""
 _KEPT_OUTPUT = 1 << 16
 # These lines would bury the reason for a crash, and their addresses differ in every run.
 _NOISE = re.compile(
@@ -33,6 +35,13 @@ _PANIC = re.compile(r"^thread .* panicked at (\S*/registry/src/[^/]+/)?")
 
 class DiedError(Exception):
     """The child ended, or was ended for taking too much memory or for breaking the protocol."""
+
+
+def _memory_of(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_info().rss)
+    except psutil.Error:
+        return 0
 
 
 class Process:
@@ -76,13 +85,10 @@ class Process:
         self._unsent = memoryview(b"")
         self._received = bytearray()
         self._output = b""
-        self._deadline = self._next_check = 0.0
+        self._deadline = self._next_check = self._next_census = 0.0
 
     def memory(self) -> int:
-        try:
-            return int(self._meter.memory_info().rss)
-        except psutil.Error:
-            return 0
+        return _memory_of(self._meter)
 
     def send(self, header: dict[str, Any], buffers: list[bytes]) -> None:
         self._unsent = memoryview(wire.pack(header, buffers))
@@ -93,6 +99,7 @@ class Process:
         """Raises TimeoutError or DiedError, after which the process is of no further use."""
         now = time.monotonic()
         self._deadline, self._next_check = now + timeout, now + _POLL_SECONDS
+        self._next_census = now + _DESCENDANTS_SECONDS
         try:
             return wire.unpack(self._read)
         except (ValueError, KeyError) as error:
@@ -149,8 +156,16 @@ class Process:
             raise TimeoutError
         if now > self._next_check:
             self._next_check = now + _POLL_SECONDS
-            if self.memory() > self.memory_limit:
-                raise DiedError(f"it was stopped for using more than {self.memory_limit >> 20} MB of memory")
+            self._require_within_limit(self._meter)
+        if now > self._next_census:
+            self._next_census = now + _DESCENDANTS_SECONDS
+            with suppress(psutil.Error):
+                self._require_within_limit(*self._meter.children(recursive=True))
+
+    def _require_within_limit(self, *processes: psutil.Process) -> None:
+        """Each by itself, since a fork shares most of its pages."""
+        if any(_memory_of(process) > self.memory_limit for process in processes):
+            raise DiedError(f"it was stopped for using more than {self.memory_limit >> 20} MB of memory")
 
     def _cause_of_death(self) -> str:
         code = self._child.returncode
