@@ -4,7 +4,9 @@ import multiprocessing
 import re
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from importlib.metadata import version
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +20,7 @@ import rich.console  # noqa: F401  # Each fork of onnxsim would import it again.
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 REFUSALS = re.compile(
-    r"unresolved custom op|reason_code=|not supported|[Uu]nsupported|only supports"
+    r"unresolved custom op|reason_code=|not supported|[Uu]nsupported|only supports|CUDA must be available"
     # LiteRT's kernels each have their own words for a type that they lack.
     r"|[Oo]nly [\w, ]+ supported|only currently supports|Does not support type|(->|_)type [!=]= kTfLite"
     r"|Output type is \w+, requires|not currently supported|Unknown index output data type|Pad value has to be"
@@ -60,14 +62,18 @@ def load(model: bytes, simplify: bool) -> Callable[[dict[str, Any]], list[Any]]:
     source, flatbuffer = Path(FOLDER.name, "model.onnx"), Path(FOLDER.name, "model_float32.tflite")
     source.write_bytes(model)
     flatbuffer.unlink(missing_ok=True)
+    printed = StringIO()
     try:
-        onnx2tf.convert(
-            input_onnx_file_path=str(source),
-            output_folder_path=FOLDER.name,
-            keep_shape_absolutely_input_names=[value.name for value in graph.input],
-            not_use_onnxsim=not simplify,
-            verbosity="error",
-        )
+        with redirect_stdout(printed):
+            onnx2tf.convert(
+                input_onnx_file_path=str(source),
+                output_folder_path=FOLDER.name,
+                keep_shape_absolutely_input_names=[value.name for value in graph.input],
+                not_use_onnxsim=not simplify,
+                verbosity="error",
+            )
+    except SystemExit:  # For some models it prints its reason, in colour, and exits.
+        raise RuntimeError(re.sub(r"\x1b\[\d+m", "", printed.getvalue())) from None
     except NotImplementedError:
         raise
     except RuntimeError as error:

@@ -75,6 +75,9 @@ def test_onnx_tf_with_automatic_casts_says_what_it_lost(expect):
     [("onnx2tf", "unsupported: unresolved custom op"), ("onnx2tf:simplified", "pass")],
 )
 def test_onnx2tf_has_its_layout_restored_but_not_its_types(expect, runner, lone_concat):
+    group_norm = (
+        "vendor/GroupNorm/v1/float32/groups/parameters:float32/activation:1/channels_last:0/epsilon:0.5"
+    )
     own = {
         NEW_OPERATOR: "unsupported: unresolved custom op",
         "operators/Conv/v11/float32/basic/image:2d/placed:no": "pass",
@@ -88,6 +91,7 @@ def test_onnx2tf_has_its_layout_restored_but_not_its_types(expect, runner, lone_
         "operators/Floor/v13/float64/basic": "unsupported: kTfLiteFloat32",
         "operators/GRU/v7/float32/directions/direction:omitted": "unsupported: must be constant",
         "graphs/Identities/v13/float32/removable/form:Concat/place:inside": lone_concat,
+        group_norm: "unsupported: CUDA must be available",
     }
     expect(runner, EVERY_IMPORTER | own)
 
