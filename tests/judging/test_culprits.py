@@ -32,6 +32,9 @@ def load(data):
     for node in model.graph.node:
         if node.op_type == "Erf" or any(2 in a.ints for a in node.attribute if a.name == "dilations"):
             raise NotImplementedError(node.op_type)
+    read = {name for node in model.graph.node for name in node.input}
+    if any(node.op_type == "Cos" and node.output[0] in read for node in model.graph.node):
+        raise NotImplementedError("Cos of no known type")
     return lambda feeds: ReferenceEvaluator(model).run(None, feeds)
 """
 POOL = "p = MaxPool<kernel_shape = [2], dilations = [{}]>(x)"
@@ -75,3 +78,7 @@ def test_no_operator_is_blamed_for_a_type_that_only_its_being_alone_makes_an_inp
 
 def test_no_operator_is_blamed_for_the_opset_of_the_model(blamed):
     assert not blamed("n = Neg(x) y = Abs(n)", opset=21)
+
+
+def test_a_node_that_fails_only_when_it_is_read_is_blamed_and_not_its_reader(blamed):
+    assert blamed("n = Neg(x) c = Cos(n) a = Abs(c) y = Neg(a)") == {"first": ["Cos"]}

@@ -6,6 +6,7 @@ down to the node at which it starts: the model is cut short after fewer and fewe
 
 from __future__ import annotations
 
+import re
 import time
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
@@ -14,7 +15,7 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.judging.closeness import is_close
@@ -58,11 +59,34 @@ def _with_cause(verdict: Verdict, network: _Network) -> Verdict:
     if verdict.status is Status.UNSUPPORTED and (missing := network.refused_alone()):
         words, details = f"It refuses {', '.join(missing)} alone too.", {"missing": missing}
     elif (node := network.first_to_fail(verdict)) is not None:
+        if verdict.status is not Status.WRONG:
+            node = _named_source(network.model.graph, node, verdict.reason)
         words = f"It first shows at {operator_of(node)} {node.name or node.output[0]!r}."
         details = {"first": [operator_of(node)]}
     else:
         return verdict
     return replace(verdict, remarks=f"{words}\n{verdict.remarks}".strip(), details=details)
+
+
+def _named_source(graph: GraphProto, found: NodeProto, message: str) -> NodeProto:
+    """A node may fail only once its result is read, and is then the one that the message names.
+
+    The suspects make the inputs of the node that was found, or work those out from constants and shapes.
+    """
+    if re.search(rf"(?i)(?<![a-z]){found.op_type}(?![a-z])", message):
+        return found
+    makers, known = {name: node for node in graph.node for name in node.output}, foreknown(graph)
+    waiting = list(dict.fromkeys(reads(found)))
+    for name in waiting:
+        node = makers.get(name)
+        if node is None or node.op_type == "Constant":
+            continue
+        # Not as a part of a tensor's name, nor as a term of a formula such as Add([a, b]).
+        if re.search(rf"(?<![A-Za-z/])({node.op_type}|{node.op_type.upper()})(?![A-Za-z]|\(\[)", message):
+            return node
+        if name in known:
+            waiting += [each for each in reads(node) if each in known and each not in waiting]
+    return found
 
 
 class _Network:
