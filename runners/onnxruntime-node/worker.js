@@ -105,8 +105,8 @@ function toForm({ type, dims, data, size }, buffers) {
   return { dtype: type, shape: dims, buffer: buffers.length - 1 };
 }
 
-function createSession(ort, file, model) {
-  const options = { executionProviders: [provider], intraOpNumThreads: 1, interOpNumThreads: 1 };
+function createSession(ort, file, model, settings) {
+  const options = { executionProviders: [provider], intraOpNumThreads: 1, interOpNumThreads: 1, ...settings };
   if (file && provider === "wasm") {
     // WebAssembly sees no files, so it is handed those that lie beside the model.
     const folder = path.dirname(file);
@@ -118,8 +118,8 @@ function createSession(ort, file, model) {
   return ort.InferenceSession.create(file ?? model, options);
 }
 
-async function run(ort, request, given) {
-  const session = await createSession(ort, request.path, given[0]);
+async function run(ort, request, given, settings = {}) {
+  const session = await createSession(ort, request.path, given[0], settings);
   const outputs = [];
   const buffers = [];
   try {
@@ -150,6 +150,15 @@ function failure(error) {
   return [{ outcome: isRefusal ? "unsupported" : "error", message }];
 }
 
+// To refuse what its own optimizer has made of a model is a fault.
+async function answer(ort, request, given) {
+  const reply = await run(ort, request, given).catch(failure);
+  if (reply[0].outcome !== "unsupported") return reply;
+  const [plain] = await run(ort, request, given, { graphOptimizationLevel: "disabled" }).catch(failure);
+  if (plain.outcome !== "outputs") return reply;
+  return [{ outcome: "error", message: `It runs the model only without its optimizer. ${reply[0].message}` }];
+}
+
 async function main() {
   receive();
   let ort;
@@ -162,7 +171,7 @@ async function main() {
   ort.env.wasm.numThreads = 1;
   const { node, web } = ort.env.versions;
   send({ versions: { [packageName]: node ?? web, node: process.versions.node } });
-  for (;;) send(...(await run(ort, ...receive()).catch(failure)));
+  for (;;) send(...(await answer(ort, ...receive())));
 }
 
 main();

@@ -60,7 +60,13 @@ class BindingError(Exception):
     """The runtime has loaded the model, but its Python API cannot carry these values."""
 
 
+class OptimizerError(Exception):
+    """The runtime refuses a model that it runs without its optimizer."""
+
+
 def declines(error: Exception) -> bool:
+    if isinstance(error, OptimizerError):
+        return False
     is_missing_kernel = isinstance(error, NotImplementedError) or type(error).__name__ == "NotImplemented"
     return is_missing_kernel or any(words in str(error) for words in REFUSALS)
 

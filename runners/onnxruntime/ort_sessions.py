@@ -3,13 +3,14 @@
 import ctypes
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 import onnxruntime as ort
 import providers
-from ort_errors import BindingError
+from ort_errors import BindingError, OptimizerError, declines
 
 ort.set_default_logger_severity(4)
 
@@ -33,9 +34,44 @@ BY_NAME = {f"tensor({name})": (dtype, bits) for name, _, dtype, bits in RAW_TYPE
 
 # A node does not fit its schema. The vendor's schemas gain types, inputs and attributes without a new version.
 BREACH = re.compile(r'invalid model\. (?:Type Error: .* of operator \((\w+)\)|In Node, \("[^"]*", (\w+),)')
+NO_KERNEL = re.compile(r"Could not find an implementation for \S+ node with name '(.*)'")
 
 
 def load(model: bytes | str, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
+    """Only a run tells a refusal of the model from one of what the optimizer made of it, so loading waits for one."""
+    loaded = cache(lambda: _load(model, **options))
+
+    def run(feeds: dict[str, Any]) -> list[Any]:
+        try:
+            return loaded()(feeds)
+        except Exception as error:
+            if _may_be_of_the_optimizer(error, model, options) and _runs_unoptimized(model, feeds, options):
+                raise OptimizerError(f"It runs the model only without its optimizer. {error}") from None
+            raise
+
+    return run
+
+
+def _may_be_of_the_optimizer(error: Exception, model: bytes | str, options: dict[str, Any]) -> bool:
+    node = NO_KERNEL.search(str(error))
+    is_of_the_model = node is not None and isinstance(model, bytes) and node[1].encode() in model
+    return (
+        options["provider"] == providers.CPU
+        and options["optimize"]
+        and declines(error)
+        and not is_of_the_model
+    )
+
+
+def _runs_unoptimized(model: bytes | str, feeds: dict[str, Any], options: dict[str, Any]) -> bool:
+    try:
+        _load(model, **options | {"optimize": False})(feeds)
+    except Exception:
+        return False
+    return True
+
+
+def _load(model: bytes | str, **options: Any) -> Callable[[dict[str, Any]], list[Any]]:
     with providers.isolated(**options):
         session = _session_of(model, **options)
     types = {output.name: output.type for output in session.get_outputs()}
