@@ -34,6 +34,7 @@ const REFUSALS = [
   /is not a registered function\/op/,
   /No Op registered for/,
   /is deprecated in domain_version/,
+  /Unrecognized attribute: \w+_window_size for operator Attention/, // ONNX added Attention 25 after opset 26 was out.
   /unsupported (data |tensor )?type/i,
   /non[- ]tensor/i,
   /Tensor.type is not supported/,

@@ -7,6 +7,7 @@ pytestmark = pytest.mark.slow
 CUBIC_IN_3D = "operators/GridSample/v20/float32/ranks/rank:3/method:cubic"
 NO_BATCH = "operators/Attention/v23/float32/shapes/sizes:no-batch"
 FUSED_PAD = "graphs/AveragePool/v22/float32/after_pad/pads:both/fill:zero/own:counted/use:alone"
+WINDOW = "operators/Attention/v25/float32/window/left_window_size:-1/right_window_size:omitted/offset:none"
 MOVED_PAST_RESHAPE = "quantization/DequantizeLinear/v21/int32/moved_after/by:Reshape"
 
 
@@ -34,6 +35,7 @@ MOVED_PAST_RESHAPE = "quantization/DequantizeLinear/v21/int32/moved_after/by:Res
         ("onnxruntime-node", NO_BATCH, "unsupported: Batch size must be greater than 0"),
         ("onnxruntime", MOVED_PAST_RESHAPE, "error: only without its optimizer"),
         ("onnxruntime-node", MOVED_PAST_RESHAPE, "error: only without its optimizer"),
+        ("onnxruntime-web", WINDOW, "unsupported: Unrecognized attribute"),
         ("onnxruntime-node", FUSED_PAD, "error: Pad should be smaller"),  # Its own fusion made that pad.
         ("reference", "operators/RNN/v22/float32/activations/function:Elu/slot:0", "unsupported: Unknown"),
         ("opencv", "graphs/Clip/v14/int32/chained/first:Abs/then:Relu", "unsupported: input == CV_32F"),
