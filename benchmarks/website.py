@@ -1,4 +1,4 @@
-"""The site from 1.5 million results, beside pandas writing the same rows as CSV, and its matrix in Chromium.
+"""The site from 1.5 million results or more, beside pandas writing the same rows as CSV, and its matrix in Chromium.
 
 The published columns are repeated under new names until there are that many.
 """
@@ -45,7 +45,9 @@ def main() -> None:
         start = time.process_time()
         table.to_csv(folder / "peer.csv", index=False)
         peer = time.process_time() - start
-        print(f"{len(table):,} results of {len(sheets)} runners; pandas writes them in {peer:.1f} CPU s")
+        print(
+            f"{len(table):,} results of {table['runner'].nunique()} runners; pandas writes them in {peer:.1f} CPU s"
+        )
         print(
             f"site: {cost.seconds:.0f} s, {cost.cpu_seconds:.1f} CPU s, {cost.megabytes:.0f} MB, {size:.0f} MB on disk"
         )
