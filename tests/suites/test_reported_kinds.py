@@ -8,7 +8,7 @@ FAILURES = {
         "operators/Gemm/v13/float32/sizes/sizes:empty-inner/flipped:0": "error",
         "graphs/MatMul/v13/float32/scaled/at:result/by:Mul-right/scale:adds-rank/use:alone": "wrong",
         "quantization/MaxPool/v13/int8/qdq/form:plain/sides:negative": "wrong",
-        "quantization/Resize/v13/float32/channels_last/form:cubic-half_pixel-up": "unsupported",
+        "quantization/Resize/v13/float32/channels_last/form:cubic-half_pixel-up": "error",
     },
     "onnxruntime==1.23.2": {
         "operators/AveragePool/v19/float32/divisor/count_include_pad:1/padding:same-upper": "wrong",
