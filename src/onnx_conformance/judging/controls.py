@@ -10,7 +10,7 @@ import numpy as np
 from onnx import ModelProto, helper
 
 from onnx_conformance.spec.nesting import part_of
-from onnx_conformance.spec.values import Value, type_of
+from onnx_conformance.spec.values import Value, declarations
 from onnx_conformance.texts import tidy
 from onnx_conformance.workers.worker import Reply
 
@@ -46,7 +46,7 @@ class Controls:
 
 def copying(model: ModelProto, feeds: dict[str, Value]) -> ModelProto:
     """With the model's opset and IR version, and no node: a runner may lack Identity for a type that it can be fed."""
-    declared = [helper.make_value_info(name, type_of(value)) for name, value in feeds.items()]
+    declared = declarations(feeds)
     return part_of(model, helper.make_graph([], "copies", declared, declared))
 
 

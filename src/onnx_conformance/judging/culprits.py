@@ -15,7 +15,7 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 from onnx_conformance.cases.case import Case
 from onnx_conformance.judging.closeness import is_close
@@ -29,7 +29,7 @@ from onnx_conformance.results.verdicts import Status, Verdict
 from onnx_conformance.spec.contents import operator_of
 from onnx_conformance.spec.nesting import foreknown, part_of, reads
 from onnx_conformance.spec.types import Array, is_float
-from onnx_conformance.spec.values import Value, type_of
+from onnx_conformance.spec.values import Value, declarations
 from onnx_conformance.workers.worker import Reply, Worker
 
 _TAKEN: WeakKeyDictionary[Worker, set[Hashable]] = WeakKeyDictionary()
@@ -60,7 +60,7 @@ def _with_cause(verdict: Verdict, network: _Network) -> Verdict:
         words, details = f"It refuses {', '.join(missing)} alone too.", {"missing": missing}
     elif (node := network.first_to_fail(verdict)) is not None:
         if verdict.status is not Status.WRONG:
-            node = _named_source(network.model.graph, node, verdict.reason)
+            node = _named_source(network, node, verdict.reason)
         words = f"It first shows at {operator_of(node)} {node.name or node.output[0]!r}."
         details = {"first": [operator_of(node)]}
     else:
@@ -68,14 +68,14 @@ def _with_cause(verdict: Verdict, network: _Network) -> Verdict:
     return replace(verdict, remarks=f"{words}\n{verdict.remarks}".strip(), details=details)
 
 
-def _named_source(graph: GraphProto, found: NodeProto, message: str) -> NodeProto:
+def _named_source(network: _Network, found: NodeProto, message: str) -> NodeProto:
     """A node may fail only once its result is read, and is then the one that the message names.
 
     The suspects make the inputs of the node that was found, or work those out from constants and shapes.
     """
     if re.search(rf"(?i)(?<![a-z]){found.op_type}(?![a-z])", message):
         return found
-    makers, known = {name: node for node in graph.node for name in node.output}, foreknown(graph)
+    makers, known = {name: node for node in network.nodes for name in node.output}, network.known
     waiting = list(dict.fromkeys(reads(found)))
     for name in waiting:
         node = makers.get(name)
@@ -131,7 +131,7 @@ class _Network:
         if not fed or not all(map(self._is_tensor, outputs)):
             return False
         stored = [name for name in names if name in self.known]
-        alone = self._run([node], _declared(fed), stored, outputs, fed)
+        alone = self._run([node], declarations(fed), stored, outputs, fed)
         return alone.outcome == Status.UNSUPPORTED and not self.controls.get_too(alone.message, fed)
 
     def first_to_fail(self, whole: Verdict) -> NodeProto | None:
@@ -215,7 +215,7 @@ class _Network:
         outputs: Sequence[str],
         feeds: dict[str, Value],
     ) -> Reply:
-        declared = _declared({name: self.values[name] for name in outputs})
+        declared = declarations({name: self.values[name] for name in outputs})
         constants = [numpy_helper.from_array(self.values[name], name) for name in stored]
         part = part_of(self.model, helper.make_graph(nodes, "part", inputs, declared, constants))
         part.ir_version = max(part.ir_version, 4)
@@ -225,10 +225,6 @@ class _Network:
         if time.monotonic() > self.deadline:
             raise TimeoutError
         return self.worker.run(part.SerializeToString(), [feeds], self.timeout)
-
-
-def _declared(values: dict[str, Value]) -> list[ValueInfoProto]:
-    return [helper.make_value_info(name, type_of(value)) for name, value in values.items()]
 
 
 def _is_far(actual: Array, expected: Expected) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, TypeProto, numpy_helper
+from onnx import MapProto, OptionalProto, SequenceProto, TensorProto, TypeProto, ValueInfoProto, numpy_helper
 
 from onnx_conformance.spec.types import declare, describe, element_of, name_of
 
@@ -16,6 +16,11 @@ def type_of(value: Value) -> TypeProto:
     if isinstance(value, list):
         return declare(f"seq-{name_of(value[0].dtype)}")
     return declare(name_of(value.dtype), value.shape)
+
+
+def declarations(values: dict[str, Value]) -> list[ValueInfoProto]:
+    """With the types that the values show."""
+    return [ValueInfoProto(name=name, type=type_of(value)) for name, value in values.items()]
 
 
 def serialize(value: Value, name: str, declared: TypeProto) -> bytes:
